@@ -1,0 +1,5 @@
+"""The `decode` stage."""
+
+from streamproc_stages.decode.stage import Decoder
+
+__all__ = ["Decoder"]

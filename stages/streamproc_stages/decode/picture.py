@@ -1,0 +1,103 @@
+"""From a decoded frame or a photo to the picture as displayed, converted only when asked for."""
+
+from functools import partial
+from threading import Lock
+
+import cv2
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from streamproc import Decoded, Pixels
+
+Bytes = NDArray[np.uint8]
+Size = tuple[int, int]
+
+THUMBNAIL_CELL = 8
+_MOST_ENLARGED = 1.5
+_MOST_ELONGATED = 4  # a panorama's working size is bounded by its longer side
+
+
+def working_size(displayed: Size, lines: int) -> Size:
+    scale = min(lines / min(displayed), _MOST_ELONGATED * lines / max(displayed), _MOST_ENLARGED)
+    width, height = (max(round(side * scale / 2) * 2, 2) for side in displayed)
+    return width, height
+
+
+def _thumbnail_size(working: Size) -> Size:
+    return max(working[0] // THUMBNAIL_CELL, 1), max(working[1] // THUMBNAIL_CELL, 1)
+
+
+def _resized(picture: Bytes, size: Size) -> Bytes:
+    method = cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
+
+
+def still_picture(rgba: Bytes, lines: int) -> Decoded:
+    displayed = rgba.shape[1], rgba.shape[0]
+    size = working_size(displayed, lines)
+    # On grey, both white and black artwork stay visible.
+    layer = _resized(np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), np.uint8), size)
+    rgb = layer[..., :3] + (255 - layer[..., 3:]) // 2
+
+    def thumbnail() -> Bytes:
+        small = cv2.cvtColor(_resized(rgb, _thumbnail_size(size)), cv2.COLOR_RGB2YUV)
+        return np.asarray(small, np.uint8).transpose(2, 0, 1)
+
+    return Decoded(thumbnail, partial(Pixels, rgb, displayed), rgb.nbytes, still=True)
+
+
+class Display:
+    """Applies one stream's pixel shape, rotation and mirroring to its frames."""
+
+    def __init__(self, first: VideoFrame, pixel_aspect: float, lines: int) -> None:
+        self._pixel_aspect, self._lines = pixel_aspect, lines
+        a, b, c, d = 1, 0, 0, 1
+        if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:  # type: ignore[call-overload]
+            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        self._transposed = abs(b) > abs(a)
+        self._x_step, self._y_step = (
+            -1 if v < 0 else 1 for v in ((c, b) if self._transposed else (a, d))
+        )
+        # One reformatter for each job, since changing one's sizes is slow.
+        self._to_thumbnail, self._to_size, self._to_rgb = (VideoReformatter() for _ in range(3))
+        self._lock = Lock()  # the tracker converts frames on another thread than the sampler
+
+    def picture(self, frame: VideoFrame) -> Decoded:
+        size = sum(plane.buffer_size for plane in frame.planes)
+        return Decoded(partial(self._thumbnail, frame), partial(self._pixels, frame), size)
+
+    def _stretched(self, frame: VideoFrame) -> Size:
+        return max(round(frame.width * self._pixel_aspect), 1), frame.height
+
+    def _upright(self, picture: Bytes) -> Bytes:
+        return (picture.swapaxes(0, 1) if self._transposed else picture)[
+            :: self._y_step, :: self._x_step
+        ]
+
+    def _thumbnail(self, frame: VideoFrame) -> Bytes:
+        width, height = _thumbnail_size(working_size(self._stretched(frame), self._lines))
+        small = self._to_thumbnail.reformat(
+            frame, width, height, "yuv444p", interpolation="AREA", threads=1
+        )
+        planes = np.asarray(small.to_ndarray(), np.uint8)
+        return self._upright(planes.transpose(1, 2, 0)).transpose(2, 0, 1)
+
+    def _pixels(self, frame: VideoFrame) -> Pixels:
+        stretched = self._stretched(frame)
+        size = working_size(stretched, self._lines)
+        is_interlaced = frame.interlaced_frame
+        with self._lock:
+            # Scaling and converting in two steps takes half the time of one, with FFmpeg's scaler.
+            if not is_interlaced:
+                method = "AREA" if size[1] < frame.height else "BICUBIC"
+                frame = self._to_size.reformat(
+                    frame, *size, "yuv420p", interpolation=method, threads=1
+                )
+            converted = self._to_rgb.reformat(frame, format="rgb24", threads=1)
+        rgb = np.asarray(converted.to_ndarray(), np.uint8)
+        if is_interlaced:  # one field has no combing
+            rgb = _resized(rgb[::2], size)
+        displayed = stretched[::-1] if self._transposed else stretched
+        return Pixels(np.ascontiguousarray(self._upright(rgb)), displayed)

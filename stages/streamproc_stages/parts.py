@@ -1,0 +1,65 @@
+"""The parts that the built-in stages pass to each other."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamproc import Box, Frame, Part
+
+
+@dataclass(frozen=True)
+class Focus(Part):
+    """What is worth examining in a keyframe."""
+
+    regions: tuple[Box, ...]
+    """In working pixels. Outside them, the picture is as it was when last examined."""
+    thorough: bool = False
+    """True for a still image, which gets one chance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Skipped(Part):
+    """Frames since the previous keyframe, oldest first, with `Decoded`. Stays in the runner."""
+
+    frames: tuple[Frame, ...]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(frame.nbytes for frame in self.frames)
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding(Part):
+    """A keyframe's descriptors. The fields are those of `vision.grids.Grids`."""
+
+    model: str
+    """Fingerprint of the weights."""
+    size: tuple[int, int]
+    """Width and height of the frame, in working pixels."""
+    cells: Any
+    """(cells, width): a tensor on the worker's device, or an array after crossing the wire."""
+    salience: NDArray[np.float32]
+    layout: NDArray[np.float64]
+    vector: NDArray[np.float32]
+    """The frame as a whole."""
+
+    def for_wire(self) -> "Embedding":
+        if isinstance(self.cells, np.ndarray):
+            return self
+        return replace(self, cells=self.cells.float().cpu().numpy())
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Part):
+    """A place where a query may be. The fields are as in `Sighting`."""
+
+    query: str
+    example: int
+    outline: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Candidates(Part):
+    items: tuple[Candidate, ...]

@@ -1,0 +1,96 @@
+"""Chooses the frames, and the regions of them, that are worth examining."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamproc import Decoded, End, Frame, Pixels, StreamStage, Tick, option
+from streamproc_stages.parts import Focus, Skipped
+from streamproc_stages.vision.change import ChangeMeter
+
+_MOST_SKIPPED = 16
+_MOST_SKIPPED_BYTES = 64 << 20
+_TICK_GAP = 0.25
+_SLACK = 0.005  # seconds; timestamps are rounded, so 15 frames may fall just short of 0.5 s
+
+
+@dataclass(kw_only=True)
+class Sampler(StreamStage):
+    """Keep a frame on a cut or on local change, and at least once per `max_gap`.
+
+    Only the regions that changed are examined again, so a fixed camera costs little. A keyframe
+    carries some of the frames before it, in which the tracker finds an appearance's exact edges.
+    """
+
+    needs = (Decoded,)
+    gives = (Pixels, Focus, Skipped)
+
+    min_gap: float = option(0.2, "Shortest time between keyframes, in seconds.", least=0)
+    motion_gap: float = option(
+        0.5, "Seconds between keyframes while the picture changes without a cut.", least=0
+    )
+    max_gap: float = option(
+        5.0, "Longest time between looks at the whole frame, in seconds.", least=0
+    )
+    change: float = option(
+        0.04, "Change in an 8-pixel cell, 0 to 1, that counts as new.", least=0, most=1
+    )
+
+    _meter: ChangeMeter | None = field(default=None, init=False)
+    _skipped: list[tuple[int, Frame]] = field(default_factory=list, init=False)
+    _kept_at: float = field(default=0, init=False)
+    _whole_at: float = field(default=0, init=False)
+    _ticked_at: float = field(default=0, init=False)
+    _cut: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        if self.min_gap > self.max_gap:
+            raise ValueError(f"min_gap ({self.min_gap}) must not exceed max_gap ({self.max_gap})")
+
+    def on_frame(self, frame: Frame) -> Iterator[Frame | Tick]:
+        thumbnail = frame[Decoded].thumbnail()
+        if self._meter is None or self._meter.shape != thumbnail.shape:
+            yield from self.on_end(End(frame.time))
+            self._meter, self._skipped = ChangeMeter(thumbnail, self.change * 255), []
+            yield self._keep(frame, self._meter, None)
+            return
+        step, is_cut = self._meter.step(thumbnail)
+        self._cut |= is_cut
+        waited = frame.time - self._kept_at + _SLACK
+        if waited >= self.min_gap:
+            if self._cut or frame.time - self._whole_at + _SLACK >= self.max_gap:
+                yield self._keep(frame, self._meter, None)
+                return
+            if waited >= self.motion_gap:
+                if (cells := self._meter.changed_cells()).any():
+                    yield self._keep(frame, self._meter, cells)
+                    return
+                if frame.time - self._ticked_at >= _TICK_GAP:
+                    self._ticked_at = frame.time
+                    yield Tick(frame.time)
+        self._skip(frame, step)
+
+    def on_end(self, end: End) -> Iterator[Frame]:
+        if self._meter and self._skipped and (cells := self._meter.changed_cells()).any():
+            yield self._keep(self._skipped.pop()[1], self._meter, cells)
+
+    def _skip(self, frame: Frame, step: int) -> None:
+        self._skipped.append((step, frame))
+        if len(self._skipped) > min(_MOST_SKIPPED, max(_MOST_SKIPPED_BYTES // frame.nbytes, 2)):
+            # Edges lie where the picture steps, so drop the frame most like the one before it.
+            dullest = min(range(len(self._skipped) - 1), key=lambda k: self._skipped[k][0])
+            lost = self._skipped.pop(dullest)[0]
+            self._skipped[dullest] = self._skipped[dullest][0] + lost, self._skipped[dullest][1]
+
+    def _keep(self, frame: Frame, meter: ChangeMeter, cells: np.ndarray | None) -> Frame:
+        """Make a keyframe that examines `cells`, or else everything."""
+        if cells is None or cells.mean() > 0.5:
+            cells, self._whole_at = np.ones(meter.shape[1:], np.uint8), frame.time
+        pixels = frame[Decoded].pixels()
+        scale = np.tile(np.divide(pixels.rgb.shape[1::-1], cells.shape[::-1]), 2)
+        regions = [np.round(box * scale).astype(int).tolist() for box in meter.examine(cells)]
+        focus = Focus(tuple(map(tuple, regions)), thorough=frame[Decoded].still)
+        skipped = Skipped(tuple(skipped for _, skipped in self._skipped))
+        self._kept_at, self._cut, self._skipped = frame.time, False, []
+        return frame.add(pixels, focus, skipped)

@@ -1,0 +1,50 @@
+"""Follows a known instance into other frames, by asking the verifier about one place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamproc import Decoded, Frame, Pixels, Probe, Sighting, Sightings
+from streamproc_stages.parts import Candidate, Candidates
+from streamproc_stages.vision.follow import likely_outlines
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A sighting, and the picture that it was in."""
+
+    sighting: Sighting
+    pixels: Pixels
+
+
+@dataclass(frozen=True)
+class Follower:
+    probe: Probe
+
+    def look(self, seen: Seen, frame: Frame) -> Seen | None:
+        """The same instance in `frame`, however weak."""
+        pixels = frame[Pixels] if Pixels in frame else frame[Decoded].pixels()
+        known = seen.sighting
+        outlines = likely_outlines(seen.pixels.rgb, known.outline, pixels.rgb)
+        candidates = Candidates(tuple(Candidate(known.query, known.example, o) for o in outlines))
+        found = self.probe(frame.add(pixels, candidates), Sightings)[Sightings].items
+        return Seen(max(found, key=lambda s: s.score), pixels) if found else None
+
+    def trace(self, seen: Seen, frames: Sequence[Frame], least: float) -> tuple[int, Seen]:
+        """For how many of `frames`, nearest first, it stays in view; and its last sighting.
+
+        Tries the far end first, then bisects.
+        """
+        reached, missed = 0, len(frames)
+        index = len(frames) - 1
+        while reached < len(frames):
+            found = self.look(seen, frames[index])
+            if found and found.sighting.score >= least:
+                seen, reached = found, index + 1
+                if reached > missed:  # that miss came from looking too far ahead
+                    missed = len(frames)
+            elif index == reached:
+                break
+            else:
+                missed = index
+            index = min((reached + missed) // 2, len(frames) - 1)
+        return reached, seen

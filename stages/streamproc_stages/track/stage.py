@@ -1,0 +1,134 @@
+"""Joins sightings into appearances."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from streamproc import (
+    End,
+    Event,
+    Frame,
+    Item,
+    Pixels,
+    Probe,
+    Queries,
+    Query,
+    Sightings,
+    StreamStage,
+    Tick,
+    option,
+)
+from streamproc_stages.parts import Focus, Skipped
+from streamproc_stages.track.appearance import Appearance
+from streamproc_stages.track.follower import Follower, Seen
+from streamproc_stages.vision.geometry import bounds
+
+_REMEMBERED = 8  # keyframes through which a late find is traced back
+_MOST_FOLLOWED = 3  # instances of one query
+
+
+@dataclass(kw_only=True)
+class Tracker(StreamStage):
+    """Join sightings into appearances: announce each at once, then find its exact edges.
+
+    An instance that has been confirmed is followed on weaker evidence, through blur, tilt and
+    cover. An appearance ends only after a frame without it has been examined.
+    """
+
+    needs = (Pixels, Focus, Skipped, Sightings, Queries)
+
+    patience: float = option(
+        1.0, "Seconds for which a query may be lost without ending its appearance.", least=0
+    )
+    hold: float = option(
+        0.1, "Share of the threshold that keeps a confirmed instance in view.", least=0, most=1
+    )
+
+    _open: dict[str, Appearance] = field(default_factory=dict, init=False)
+    _ended_at: dict[str, float] = field(default_factory=dict, init=False)
+    _keyframes: deque[Frame] = field(default_factory=lambda: deque(maxlen=_REMEMBERED), init=False)
+    _last_skipped: tuple[Frame, ...] = field(default=(), init=False)
+
+    def open(self, probe: Probe) -> None:
+        self._follower = Follower(probe)
+
+    def on_frame(self, frame: Frame) -> Iterator[Item]:
+        known = [query for query in frame[Queries] if query.name in self._open]
+        begun = []
+        for query in frame[Queries]:
+            if query.name not in self._open and (instances := self._confirmed(frame, query)):
+                self._open[query.name] = Appearance.begin(frame, instances)
+                begun.append(query)
+                yield self._open[query.name].appeared()
+        for query in begun:
+            self._find_start(frame, query)
+        for query in known:
+            self._continue(frame, query)
+        yield from self._expire(frame.time)
+        self._keyframes.append(frame.only(frozenset([Pixels, Queries])))
+        self._last_skipped = frame[Skipped].frames
+        yield frame
+
+    def on_tick(self, tick: Tick) -> Iterator[Item]:
+        # Nothing has changed since the last keyframe, so what was missing there still is.
+        yield from self._expire(tick.time)
+        yield tick
+
+    def on_end(self, end: End) -> Iterator[Event]:
+        while self._open:
+            yield self._open.pop(next(iter(self._open))).disappeared(end.time, end.reason)
+
+    def _confirmed(self, frame: Frame, query: Query) -> list[Seen]:
+        sightings = [s for s in frame[Sightings].items if s.query == query.name]
+        sightings.sort(key=lambda s: -s.score)
+        return [Seen(s, frame[Pixels]) for s in sightings if s.score >= query.threshold]
+
+    def _find_start(self, frame: Frame, query: Query) -> None:
+        appearance, since = self._open[query.name], self._ended_at.get(query.name, -1)
+        seen = appearance.best
+        # Stretch by stretch, since nearly every start lies in the first.
+        stretches = [frame[Skipped].frames[::-1]]
+        for age, keyframe in enumerate(reversed(self._keyframes)):
+            stretches[-1] += (keyframe,)
+            stretches.append(self._last_skipped[::-1] if age == 0 else ())
+        for stretch in stretches:
+            earlier = [f for f in stretch if f.time > since]
+            reached, seen = self._follower.trace(seen, earlier, query.threshold * self.hold)
+            if reached:
+                appearance.start = earlier[reached - 1].time
+            if reached < len(stretch):
+                return
+
+    def _continue(self, frame: Frame, query: Query) -> None:
+        appearance, least = self._open[query.name], query.threshold * self.hold
+        instances = self._confirmed(frame, query)
+        if appearance.lost_at is None:
+            instances += [seen for seen in appearance.latest if _untouched(seen, frame)]
+        if instances:
+            appearance.see(instances)
+            return
+        frames = [frame] if appearance.lost_at is not None else [*frame[Skipped].frames, frame]
+        traces = [
+            self._follower.trace(s, frames, least) for s in appearance.latest[:_MOST_FOLLOWED]
+        ]
+        reached = max(count for count, _ in traces)
+        instances = [seen for count, seen in traces if count == reached]
+        if reached == len(frames):
+            appearance.see(instances)
+        elif appearance.lost_at is None:
+            appearance.latest, appearance.lost_at = instances, frames[reached].time
+
+    def _expire(self, now: float) -> Iterator[Event]:
+        for name, appearance in list(self._open.items()):
+            if appearance.lost_at is not None and now - appearance.lost_at >= self.patience:
+                self._ended_at[name] = appearance.lost_at
+                yield self._open.pop(name).disappeared(now, "gone")
+
+
+def _untouched(seen: Seen, frame: Frame) -> bool:
+    """Whether nothing has changed where it was, so that it was not looked for again."""
+    left, top, right, bottom = bounds(seen.sighting.outline)
+    return seen.pixels.rgb.shape == frame[Pixels].rgb.shape and not any(
+        left < x1 and x0 < right and top < y1 and y0 < bottom
+        for x0, y0, x1, y1 in frame[Focus].regions
+    )

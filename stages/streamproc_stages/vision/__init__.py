@@ -1,0 +1,1 @@
+"""Recognition on plain arrays, with no engine imports."""

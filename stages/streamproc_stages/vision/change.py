@@ -1,0 +1,67 @@
+"""Measures change between thumbnails, with running statistics only."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+
+_CUT_RATIO = 6.0  # a cut changes the picture this many times more than a usual frame does
+_LEAST_CUT = 12.0  # mean levels out of 255
+_MEMORY = 0.1  # weight of the newest frame in the running statistics
+_NOISE_RATIO = 4.0
+_MOST_NOISE = 12.0
+
+
+class ChangeMeter:
+    """Follows one source's thumbnails: uint8 (planes, rows, columns), all of one shape."""
+
+    def __init__(self, first: Bytes, threshold: float) -> None:
+        self._threshold = threshold
+        self._latest = first
+        self._examined = first.copy()
+        self._before_latest = first
+        self._usual_step = 0.0
+        self._noise = 0.0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._latest.shape
+
+    def step(self, thumbnail: Bytes) -> tuple[int, bool]:
+        """Take the next frame. Return its largest change from the last one, and if it is a cut."""
+        change = _difference(thumbnail, self._latest)
+        mean = cv2.mean(change)[0]
+        is_cut = mean > max(_LEAST_CUT, _CUT_RATIO * self._usual_step)
+        self._usual_step += _MEMORY * (mean - self._usual_step)
+        self._before_latest, self._latest = self._latest, thumbnail
+        return int(change.max()), is_cut
+
+    def changed_cells(self) -> Bytes:
+        """1 where the latest frame differs from what was last examined there, else 0.
+
+        Neighbouring frames of a slow fade always look alike; this comparison adds it up.
+        """
+        # Most cells of most frames show nothing but noise, so a low quantile measures it.
+        sample = _difference(self._latest, self._before_latest)[::4, ::4].ravel()
+        quiet = float(np.partition(sample, len(sample) // 3)[len(sample) // 3])
+        self._noise += _MEMORY * (quiet - self._noise)
+        level = self._threshold + min(_NOISE_RATIO * self._noise, _MOST_NOISE)
+        changed = (_difference(self._latest, self._examined) > level).astype(np.uint8)
+        # A lone cell is a flicker: the smallest thing that can be recognised covers several.
+        company = cv2.boxFilter(
+            changed, -1, (5, 5), normalize=False, borderType=cv2.BORDER_CONSTANT
+        )
+        return np.asarray(changed & (company >= 3))
+
+    def examine(self, cells: Bytes) -> list[tuple[int, int, int, int]]:
+        """Mark `cells` and their surroundings as examined, and return boxes around them."""
+        stats = cv2.connectedComponentsWithStats(cv2.dilate(cells, np.ones((3, 3))))[2]
+        boxes = [(x, y, x + width, y + height) for x, y, width, height, _ in stats[1:].tolist()]
+        for x0, y0, x1, y1 in boxes:
+            self._examined[:, y0:y1, x0:x1] = self._latest[:, y0:y1, x0:x1]
+        return boxes
+
+
+def _difference(a: Bytes, b: Bytes) -> Bytes:
+    return np.asarray((np.maximum(a, b) - np.minimum(a, b)).max(0))

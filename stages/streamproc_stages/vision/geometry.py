@@ -1,0 +1,55 @@
+"""Outlines and homographies. The centre of a picture's top left pixel is (0, 0)."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[Any]
+Bytes = NDArray[np.uint8]
+
+
+def corners(width: float, height: float) -> Floats:
+    """The outline of a picture: (4, 2), clockwise from the top left."""
+    return np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
+
+
+def shifting(x: float, y: float) -> Floats:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
+
+
+def scaling(factor: float) -> Floats:
+    """What resizing a picture by `factor` does to its points."""
+    return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
+
+
+def warped(points: Floats, warp: Floats) -> Floats:
+    return cv2.perspectiveTransform(points[None], warp)[0]  # type: ignore[no-any-return]
+
+
+def warp_between(source: Floats, target: Floats) -> Floats:
+    return cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
+
+
+def size_of(outline: Floats) -> float:
+    """The square root of the area."""
+    return float(np.sqrt(cv2.contourArea(outline.astype(np.float32))))
+
+
+def bounds(outline: Floats) -> Floats:
+    return np.concatenate([outline.min(0), outline.max(0)])
+
+
+def overlap(a: Floats, b: Floats) -> float:
+    """Intersection over union of two convex outlines."""
+    shared = cv2.intersectConvexConvex(a.astype(np.float32), b.astype(np.float32))[0]
+    return shared / max(size_of(a) ** 2 + size_of(b) ** 2 - shared, 1e-6)
+
+
+def is_plausible(outline: Floats) -> bool:
+    """Whether a flat rectangle, seen from the front, could look like this."""
+    sides = np.roll(outline, -1, 0) - outline
+    following = np.roll(sides, -1, 0)
+    turns = sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]
+    return bool(turns.min() > max(turns.max() / 6, 16))

@@ -1,0 +1,118 @@
+"""Simulated views of an example: templates of descriptors in many sizes, turns and tilts."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamproc_stages.models.compact import STRIDE
+from streamproc_stages.models.describer import Describer
+from streamproc_stages.vision.artwork import Artwork, Drawing
+from streamproc_stages.vision.geometry import Floats
+
+# Size in pixels, turn in degrees, and squeeze. The sizes span the octave between two levels, and
+# the network tolerates half of each step. Most things are seen upright, so those views are denser.
+POSES = (
+    *product((32, 40, 51), (0,), (1, 0.7, 1.35)),
+    *product((32, 40, 51), (-16, 16), (1, 0.7)),
+    *product((35, 49), np.arange(36, 325, 24).tolist(), (0.9,)),
+    *product((66, 88), (0,), (1, 0.72)),
+)
+CELLS = 24  # of a view, compared once one of its anchors has matched
+ANCHORS = 4  # a view's first cells, which are compared with the whole frame
+_MARGIN = 8
+_SHEET_WIDTH = 512
+
+
+@dataclass(frozen=True)
+class Views:
+    """Each field's first axis is the view."""
+
+    cells: Tensor
+    """(views, CELLS, 64)."""
+    commonness: Floats
+    weights: Floats
+    """(views, CELLS), summing to one for each view."""
+    places: Floats
+    """(views, CELLS, 2): each cell's column and row."""
+    outlines: Floats
+    """(views, 4, 2): in the pixels of the drawing."""
+    traits: Floats
+    """(views, n): what makes a fit of this view more or less likely by chance."""
+
+
+@torch.inference_mode()
+def simulate(model: Describer, artwork: Artwork) -> Views:
+    drawings = [artwork.draw(size, _MARGIN, turn, squeeze) for size, turn, squeeze in POSES]
+    sheet, origins = _pack(drawings)
+    grid = model.grids([sheet])[0][0]
+    places, weights = map(np.stack, zip(*map(_telling_cells, drawings), strict=True))
+    on_sheet = torch.from_numpy(places + origins[:, None])
+    cells = grid[on_sheet[..., 1], on_sheet[..., 0]]
+    commonness = model.commonness(cells.flatten(0, 1)).view(weights.shape).cpu().numpy()
+
+    weights = weights / weights.sum(1, keepdims=True)
+    size, turn, squeeze = np.array(POSES).T
+    blend = (cells.float().cpu().numpy() * weights[..., None]).sum(1)
+    traits = [
+        np.log(size),
+        np.minimum(np.abs((turn + 180) % 360 - 180), 40) / 40,
+        np.abs(np.log(squeeze)),
+        np.full(len(POSES), artwork.elongation),
+        np.full(len(POSES), artwork.is_photo),
+        (commonness * weights).sum(1),
+        np.linalg.norm(blend, axis=1),  # long if the cells all say the same
+    ]
+
+    order = _anchors_first(places, weights * (1 - commonness))
+    view = np.arange(len(POSES))[:, None]
+    return Views(
+        cells[torch.from_numpy(view), torch.from_numpy(order)],
+        commonness[view, order],
+        weights[view, order],
+        places[view, order],
+        np.stack([drawing.outline for drawing in drawings]),
+        np.stack(traits, 1),
+    )
+
+
+def _pack(drawings: list[Drawing]) -> tuple[Floats, Floats]:
+    """One picture that holds all the drawings, and the cell at which each starts."""
+    width = max(_SHEET_WIDTH, *(drawing.rgb.shape[1] for drawing in drawings))
+    origins = np.zeros((len(drawings), 2), int)
+    x = y = bottom = 0
+    for k in sorted(range(len(drawings)), key=lambda k: -len(drawings[k].rgb)):
+        height, across = drawings[k].rgb.shape[:2]
+        if x + across > width:
+            x, y = 0, bottom
+        origins[k] = x, y
+        x, bottom = x + across, max(bottom, y + height)
+    sheet = np.empty((-(-bottom // 128) * 128, width, 3), np.uint8)
+    sheet[:] = np.tile(drawings[0].rgb[0, 0], (width, 1))
+    for drawing, (x, y) in zip(drawings, origins, strict=True):
+        sheet[y : y + drawing.rgb.shape[0], x : x + drawing.rgb.shape[1]] = drawing.rgb
+    return sheet, origins // STRIDE
+
+
+def _telling_cells(drawing: Drawing) -> tuple[Floats, Floats]:
+    """The places and weights of CELLS cells, spread over the drawing's detail."""
+    rows, columns = np.indices(drawing.weights.shape).reshape(2, -1)
+    weights = drawing.weights.ravel()
+    # Neighbours say much the same, so where there is a choice take every other cell.
+    preference = weights * (1 + (rows + columns) % 2) * (1 + 0.5 * (rows % 2))
+    chosen = np.resize(np.argsort(-preference, kind="stable"), CELLS)
+    return np.stack([columns[chosen], rows[chosen]], 1), weights[chosen]
+
+
+def _anchors_first(places: Floats, merit: Floats) -> Floats:
+    """An order for each view's cells that starts with good ones that lie far apart."""
+    view, rank = np.arange(len(places)), np.zeros(merit.shape)
+    reach = np.ptp(places, axis=1).max(1, keepdims=True) / 3 + 0.5
+    for turn in range(ANCHORS):
+        best = np.where(rank < 0, -1, merit).argmax(1)
+        rank[view, best] = turn - ANCHORS
+        distance = np.linalg.norm(places - places[view, best][:, None], axis=2)
+        merit = merit * np.minimum(distance / reach, 1)
+    return np.argsort(rank, axis=1, kind="stable")

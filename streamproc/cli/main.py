@@ -1,0 +1,57 @@
+"""Parses the command line, runs a command and turns its outcome into an exit status."""
+
+import argparse
+import os
+import sys
+from typing import NoReturn
+
+from streamproc.cli import inspect, watch
+from streamproc.cli.terminal import complain
+from streamproc.core.errors import StreamprocError, UsageError
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("streamproc", version("streamproc"))
+        parser.exit()
+
+
+def run(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="streamproc", description="Find when and where an example image appears in video."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", dest="name", required=True
+    )
+    for module in (watch, inspect):
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
+        )
+        module.add_arguments(command)
+        command.set_defaults(command=module.run)
+    if arguments and arguments[0] in commands.choices:  # lets sources come after options too
+        args = commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    else:
+        args = parser.parse_args(arguments)
+    try:
+        status: int = args.command(args)
+        sys.stdout.flush()
+        return status
+    except StreamprocError as error:
+        complain(error)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        return 141
+
+
+def main() -> NoReturn:
+    # Replicas already fill the cores; a thread pool inside each would only fight them.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    status = run(sys.argv[1:])
+    sys.stderr.flush()
+    os._exit(status)  # everything is closed, and unloading torch takes half a second

@@ -1,0 +1,70 @@
+"""What a run reports. Times are seconds from the source's first frame."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+
+def content_id(*content: object) -> str:
+    """A name that is the same whenever the content is, so that repeats can be recognised."""
+    return hashlib.blake2b(json.dumps(content).encode(), digest_size=8).hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Event:
+    kind: str
+    source: str
+    time: float
+    utc: str | None = None
+    """When `time` was, in ISO 8601. Live sources only."""
+
+    @property
+    def id(self) -> str:
+        return content_id(self.kind, self.source, self.time, getattr(self, "appearance", None))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The event as JSON Lines has it."""
+        fields = {name: value for name, value in asdict(self).items() if value is not None}
+        return {"kind": self.kind, "id": self.id} | fields
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AppearanceEvent(_Event):
+    appearance: str
+    query: str
+    score: float
+    box: tuple[int, int, int, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Appeared(_AppearanceEvent):
+    """A query was recognised at `time`, in `box`."""
+
+    kind: Literal["appeared"] = field(default="appeared", init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disappeared(_AppearanceEvent):
+    """An appearance is over. `score` and `box` are its best sighting's, and `time` is `end`."""
+
+    kind: Literal["disappeared"] = field(default="disappeared", init=False)
+    start: float
+    end: float
+    reason: Literal["gone", "ended", "failed", "interrupted"]
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unwatched(_Event):
+    """Nothing is known about the time from `start` to `end`."""
+
+    kind: Literal["unwatched"] = field(default="unwatched", init=False)
+    start: float
+    end: float
+
+
+Event = Appeared | Disappeared | Unwatched

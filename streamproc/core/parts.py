@@ -1,0 +1,69 @@
+"""The parts that most stages have a use for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamproc.core.frame import Part
+
+Box = tuple[int, int, int, int]
+"""x0, y0, x1, y1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels(Part):
+    """The picture as displayed, at the working size."""
+
+    rgb: NDArray[np.uint8]
+    """(height, width, 3). Shared between threads: never write to it."""
+    displayed: tuple[int, int]
+    """Width and height of the source's own picture, which events' boxes refer to."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.rgb.nbytes
+
+    def box(self, outline: NDArray[np.float64]) -> Box:
+        """The box in the source's own picture around `outline`, given in working pixels."""
+        points = (outline + 0.5) * np.divide(self.displayed, self.rgb.shape[1::-1])
+        points = points.clip(0, self.displayed).round()
+        x0, y0, x1, y1 = map(int, (*points.min(0), *points.max(0)))
+        return x0, y0, x1, y1
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded(Part):
+    """A frame whose colours have not been converted yet. It cannot leave the runner."""
+
+    thumbnail: Callable[[], NDArray[np.uint8]]
+    """Y, U and V (3, rows, columns) as displayed, with about 8 working pixels to a cell."""
+    pixels: Callable[[], Pixels]
+    size: int
+    """Bytes held."""
+    still: bool = False
+    """True for a photo, which has no other frame to give a second chance."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.size
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting(Part):
+    """One instance of a query in one frame."""
+
+    query: str
+    example: int
+    """Which of the query's examples it looks like."""
+    outline: NDArray[np.float64]
+    """(4, 2): where the example's corners lie, clockwise from its top left, in working pixels."""
+    score: float
+
+
+@dataclass(frozen=True)
+class Sightings(Part):
+    """What the verifier made of a frame, weak sightings included."""
+
+    items: tuple[Sighting, ...]

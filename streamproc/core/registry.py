@@ -1,0 +1,47 @@
+"""Stages by name. Built-in ones and outside ones come through the same entry point."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from streamproc.core.errors import UsageError, describe, unknown
+from streamproc.core.options import Value
+from streamproc.core.stage import BatchStage, Source, Stage, StreamStage
+
+GROUP = "streamproc.stages"
+
+
+@cache
+def installed() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=GROUP)}
+
+
+def stage_type(name: str) -> type[Stage]:
+    if name not in installed():
+        raise unknown("stage", name, installed())
+    try:
+        found = installed()[name].load()
+    except Exception as error:
+        raise UsageError(f"stage {name!r} could not be loaded: {describe(error)}") from error
+    if not (isinstance(found, type) and issubclass(found, Source | StreamStage | BatchStage)):
+        raise UsageError(f"stage {name!r} is not a Source, a StreamStage or a BatchStage")
+    return found
+
+
+@dataclass(frozen=True)
+class StageSpec:
+    """A stage's name and checked options: all that a worker needs to build it."""
+
+    name: str
+    options: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def type(self) -> type[Stage]:
+        return stage_type(self.name)
+
+    def build(self) -> Any:
+        try:
+            return self.type(**self.options)
+        except ValueError as error:
+            raise UsageError(f"{self.name}: {error}") from None

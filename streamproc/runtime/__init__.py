@@ -1,0 +1,1 @@
+"""Threads, processes and queues that run a checked line of stages."""

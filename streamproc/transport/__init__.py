@@ -1,0 +1,1 @@
+"""Messages between a runner and its workers."""

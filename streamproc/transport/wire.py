@@ -1,0 +1,61 @@
+"""The wire format: a msgpack header, then each array's bytes as a ZeroMQ frame of its own.
+
+Nothing is pickled, and a message can only name parts that the receiver has already defined.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from streamproc.core.frame import PART_TYPES, Part
+
+_ARRAY, _PART = 1, 2
+
+
+class WireError(ValueError):
+    """A message could not be decoded."""
+
+
+def encode(message: dict[str, Any]) -> list[Any]:
+    """Arrays are not copied, so they must not change afterwards."""
+    buffers: list[Any] = []
+
+    def pack(value: object) -> bytes:
+        return msgpack.packb(value, default=extend, unicode_errors="surrogateescape")  # type: ignore[no-any-return]
+
+    def extend(value: object) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            buffers.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+            return msgpack.ExtType(_ARRAY, pack([value.dtype.str, value.shape, len(buffers)]))
+        if isinstance(value, Part) and dataclasses.is_dataclass(plain := value.for_wire()):
+            fields = {field.name: getattr(plain, field.name) for field in dataclasses.fields(plain)}
+            return msgpack.ExtType(_PART, pack([type(plain).__name__, fields]))
+        raise TypeError(f"a {type(value).__name__} cannot be sent between stages")
+
+    return [pack(message), *buffers]
+
+
+def decode(frames: Sequence[Any]) -> dict[str, Any]:
+    """Arrays are views of `frames`. Lists come back as tuples."""
+
+    def unpack(data: Any) -> Any:
+        return msgpack.unpackb(
+            data, ext_hook=restore, use_list=False, unicode_errors="surrogateescape"
+        )
+
+    def restore(code: int, data: bytes) -> object:
+        if code == _ARRAY:
+            dtype, shape, index = unpack(data)
+            return np.frombuffer(frames[index], dtype).reshape(shape)
+        name, fields = unpack(data)
+        return PART_TYPES[name](**fields)
+
+    try:
+        return dict(unpack(frames[0]))
+    except (ValueError, TypeError, LookupError, RecursionError, SyntaxError) as error:
+        raise WireError(f"malformed message: {error!r}") from None
