@@ -2,16 +2,17 @@
 
 from collections.abc import Generator, Mapping, Sequence
 
-from streamproc.core.errors import SourceError, UsageError
+from streamproc.core.errors import SourceError
 from streamproc.core.events import Event
 from streamproc.core.queries import DEFAULT_THRESHOLD
-from streamproc.launch.line import DEFAULT_LINE, Options, make_plan
-from streamproc.launch.queries import Locations, QueryArguments, as_list, load_queries
+from streamproc.launch.job import Job, Sources
+from streamproc.launch.line import DEFAULT_LINE, Options
+from streamproc.launch.queries import QueryArguments
 from streamproc.runtime.run import Run
 
 
 def watch(
-    sources: Locations,
+    sources: Sources,
     queries: QueryArguments,
     *,
     threshold: float = DEFAULT_THRESHOLD,
@@ -22,8 +23,9 @@ def watch(
     """Yield events as `queries` come and go in `sources`.
 
     Args:
-        sources: Videos, images, folders or URLs.
-        queries: Images or folders of images, or a mapping from names to those.
+        sources: Videos, images, folders or URLs; or a mapping from names to those.
+        queries: Images or folders of images, or a mapping from names to those or to
+            a `QuerySpec`.
         threshold: The lowest score, 0 to 1, that starts an appearance.
         workers: Batch stages to move into processes, and how many: `{"embed": 2}`.
         options: Options by stage: `{"sample": {"max_gap": 2}}`.
@@ -37,24 +39,8 @@ def watch(
         SourceError: After the other sources have finished, if any could not be read.
         StageError: If a stage cannot start or has lost all its workers.
     """
-    return _events(prepare(sources, queries, threshold, workers or {}, options or {}, stages))
-
-
-def prepare(
-    sources: Locations,
-    queries: QueryArguments,
-    threshold: float,
-    workers: Mapping[str, int],
-    options: Options,
-    stages: Sequence[str],
-) -> Run:
-    """Check everything that can be checked without starting."""
-    plan = make_plan(stages, options, workers)
-    reader = plan.source.build()
-    inputs = {i.location: i for argument in as_list(sources) for i in reader.inputs(argument)}
-    if not inputs:
-        raise UsageError("give at least one source")
-    return Run(plan, list(inputs.values()), load_queries(queries, threshold))
+    job = Job(sources, queries, threshold, workers or {}, options or {}, stages)
+    return _events(job.prepare())
 
 
 def _events(run: Run) -> Generator[Event, None, None]:

@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 
 from streamproc_stages.models.compact import SolarCompact
 from streamproc_stages.models.describer import WEIGHTS
+from streamproc_stages.models.int8 import measure_ranges
 from training.assets import Assets
 from training.pairs import Pairs
 
@@ -36,7 +37,8 @@ def main() -> None:
         background.append(cells.flatten(0, 2)[chosen])
     shuffled = torch.cat(background)[torch.randperm(BACKGROUND_CELLS)]
     state = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    save_file(state | {"background": shuffled.half()}, WEIGHTS)
+    ranges = measure_ranges(network.trunk, torch.cat([*pairs[0][:2], *pairs[1][:2]]))
+    save_file(state | {"background": shuffled.half(), "ranges": ranges}, WEIGHTS)
 
 
 if __name__ == "__main__":

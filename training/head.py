@@ -73,7 +73,7 @@ def main() -> None:
     args = parser.parse_args()
     cv2.setNumThreads(0)
     torch.manual_seed(args.seed)
-    network = SolarCompact().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = SolarCompact().to(memory_format=torch.channels_last)
     network.trunk.eval().load_state_dict(torch.load(args.trunk)["model"])
     batches = Scenes(Assets.load(args.assets), args.seed)
     fit(network.head, batches, partial(losses, network), args.steps, args.checkpoint)

@@ -22,8 +22,8 @@ from torch.utils.data import DataLoader, Dataset
 from streamproc import UsageError
 from streamproc.launch.examples import make_example
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.models.devices import choose_dtype
 from streamproc_stages.models.judge import FOLDER, Name, load_judge
+from streamproc_stages.vision import evidence, search
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.evidence import Examiner
 from streamproc_stages.vision.geometry import Floats, corners, overlap, warp_between, warped
@@ -38,6 +38,8 @@ from training.staging import episode
 
 EPISODES = {"gate": 120, "verdict": 500}
 HIDDEN = 24
+NOISE = 0.15
+RISING = {"gate": search.AGREEMENTS, "verdict": evidence.AGREEMENTS}
 
 
 class Measures(Dataset[Floats]):
@@ -45,7 +47,7 @@ class Measures(Dataset[Floats]):
 
     def __init__(self, name: Name, assets: Path) -> None:
         self.name, self.pools = name, [Assets.load(assets), Assets.load(assets, held_out=True)]
-        self.model = Describer(torch.device("cpu"), choose_dtype("auto", torch.device("cpu")))
+        self.model = Describer(torch.device("cpu"), "auto")
 
     def __getitem__(self, number: int) -> Floats:
         painters = [Painter(pool, len(self.name), k, number) for k, pool in enumerate(self.pools)]
@@ -65,7 +67,7 @@ class Measures(Dataset[Floats]):
         examiners = {number: Examiner(self.model, artwork) for number, artwork in artworks.items()}
         for rgb, truth in made.frames:
             patches = patches_of(rgb, [(0, 0, rgb.shape[1], rgb.shape[0])], thorough=False)
-            fits, frame = index.search(describe(self.model, [patches])[0][0]), Pyramid(rgb)
+            fits, frame = index.search(describe(self.model, [patches])[0]), Pyramid(rgb)
             for number, measures, outlines in zip(artworks, *fits, strict=True):
                 true = (
                     _trimmed(artworks[number], truth[number]) if number in truth else corners(1, 1)
@@ -78,8 +80,8 @@ class Measures(Dataset[Floats]):
                 if number in truth:  # as the tracker would propose it
                     candidates[1:] = [true + paint.rng.normal(0, 2, 2)]
                 for outline in candidates:
-                    if evidence := examiners[number].examine(frame, outline):
-                        yield _label(evidence.outline, true), evidence.measures
+                    if found := examiners[number].examine(frame, outline):
+                        yield _label(found.outline, true), found.measures
 
 
 def _label(outline: Floats, true: Floats) -> bool | None:
@@ -97,11 +99,16 @@ def _trimmed(artwork: Artwork, whole: Floats) -> Floats:
     )
 
 
-def fit_judge(rows: Floats) -> dict[str, torch.Tensor]:
+def fit_judge(rows: Floats, rising: int) -> dict[str, torch.Tensor]:
+    """The odds can only rise with each of the first `rising` measures.
+
+    Painted frames differ from real ones. That rule, and noise on the measures, keep the judge
+    from learning what holds for painted frames only.
+    """
     labels, measures = torch.from_numpy(rows[:, 0]), torch.from_numpy(rows[:, 1:])
-    least, most = measures.quantile(0.001, 0), measures.quantile(0.999, 0)
+    least, most = measures.amin(0), measures.amax(0)
     mean, spread = measures.mean(0), measures.std(0) + 1e-3
-    standard = (measures.clamp(least, most) - mean) / spread
+    standard = (measures - mean) / spread
     hidden, direct = nn.Linear(len(mean), HIDDEN), nn.Linear(len(mean), 1)
     out = nn.Linear(HIDDEN, 1, bias=False)
 
@@ -109,17 +116,17 @@ def fit_judge(rows: Floats) -> dict[str, torch.Tensor]:
         return (out(hidden(x).tanh()) + direct(x))[:, 0]  # type: ignore[no-any-return]
 
     split, steps = len(rows) * 9 // 10, 4000
-    optimiser = torch.optim.AdamW(
-        nn.ModuleList([hidden, direct, out]).parameters(), weight_decay=0.05
-    )
+    layers = nn.ModuleList([hidden, direct, out])
+    optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=0.05)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.01 * (1 - step / steps)
         batch = torch.randint(split, (1024,))
-        # Real video differs from painted frames: noise keeps it from leaning on any one measure.
-        noisy = standard[batch] + 0.15 * torch.randn(len(batch), len(mean))
+        noisy = standard[batch] + NOISE * torch.randn(len(batch), len(mean))
         optimiser.zero_grad()
         torch.autograd.backward(F.binary_cross_entropy_with_logits(log_odds(noisy), labels[batch]))
         optimiser.step()
+        for weights in (hidden.weight[:, :rising], direct.weight[:, :rising], out.weight):
+            weights.detach().clamp_(min=0)
 
     with torch.no_grad():
         odds, true = log_odds(standard[split:]), labels[split:] > 0
@@ -158,7 +165,7 @@ def main() -> None:
     rows = np.load(args.measures)["rows"]
     print(f"{len(rows)} rows, {int(rows[:, 0].sum())} of them right")
     torch.manual_seed(0)
-    save_file(fit_judge(rows), FOLDER / f"{args.name}.safetensors")
+    save_file(fit_judge(rows, RISING[args.name]), FOLDER / f"{args.name}.safetensors")
 
 
 if __name__ == "__main__":

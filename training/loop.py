@@ -15,7 +15,7 @@ SAVE_EVERY = 200
 
 def orthogonalised(update: Tensor) -> Tensor:
     """The update with its singular values pushed to one, by Newton-Schulz steps as in Muon."""
-    x = update.flatten(1).bfloat16()
+    x: Tensor = update.flatten(1).bfloat16()
     tall = x.shape[0] > x.shape[1]
     x = (x.T if tall else x) / (x.norm() + 1e-7)
     for _ in range(5):

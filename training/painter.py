@@ -1,6 +1,6 @@
 """Paint marks and backdrops as cameras and broadcasts show them."""
 
-from typing import Any
+from typing import Any, SupportsInt
 
 import cv2
 import numpy as np
@@ -124,7 +124,7 @@ class Painter:
             )
         return picture
 
-    def _draw_shapes(self, picture: Picture) -> None:
+    def _draw_shapes(self, picture: Floats) -> None:
         colour = (self.colour() * 255).tolist()
         at = self.rng.random(2) * picture.shape[1::-1]
         angle = self.rng.choice([0, 90, self.between(0, 180)]) + self.between(-4, 4)
@@ -143,7 +143,8 @@ class Painter:
                 )
 
     @staticmethod
-    def paste(picture: Floats, layer: Floats, top: int, left: int) -> None:
+    def paste(picture: Floats, layer: Floats, top: SupportsInt, left: SupportsInt) -> None:
+        top, left = int(top), int(left)
         layer = layer[max(-top, 0) :, max(-left, 0) :]
         region = picture[max(top, 0) :, max(left, 0) :][: layer.shape[0], : layer.shape[1]]
         region[:] = over(layer[: region.shape[0], : region.shape[1]], region)
@@ -195,7 +196,7 @@ class Painter:
         grey = self.between(0, 0.8) if self.chance(0.3) else 0
         mix = (np.eye(3) * (1 - grey) + LUMA * grey) * self.rng.uniform(0.85, 1.15, (3, 1))
         contrast = self.spread(0.25, 1.1) if self.chance(0.5) else 1
-        picture = cv2.transform(picture, mix * contrast)
+        picture = np.asarray(cv2.transform(picture, mix * contrast), np.float32)
         if self.chance(0.6):
             light = self.rng.uniform(0.5, 1.2, (3, 3, 1)).astype(np.float32).repeat(3, 2)
             picture *= cv2.resize(light, picture.shape[1::-1])
@@ -229,7 +230,7 @@ class Painter:
         return np.asarray(decoded)[shift:, shift:]
 
     def pose(self, turn: float, zoom: float, squeeze: float, slant: float = 0) -> Floats:
-        """A random homography about the origin. Limits: degrees, log scale, log aspect, 1/pixels."""
+        """A random homography, within limits in degrees, log scale, log aspect and 1/pixels."""
 
         def rotation(angle: float) -> Floats:
             return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

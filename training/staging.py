@@ -13,7 +13,7 @@ from training.slides import deck
 
 WIDTH, HEIGHT = 1024, 576
 THINGS = 12  # sought in each episode; as many again are decoys
-FRAMES = 4
+FRAMES = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,11 @@ def _street(paint: Painter, sought: Painter) -> Episode:
                 _show(
                     paint, _look_alike(paint, things[absent[paint.rng.integers(THINGS // 2)]]), lot
                 )
-        frames.append((paint.compressed(paint.filmed(picture, 1.6)), truth))
+        frames.append((paint.compressed(paint.filmed(picture, 1.2)), truth))
+    # Most of any video shows nothing that is sought: plain scenery, soft focus, running text.
+    zoom = paint.spread(1, 3)
+    scenery = cv2.resize(paint.backdrop(int(HEIGHT / zoom), int(WIDTH / zoom)), (WIDTH, HEIGHT))
+    frames += [(paint.compressed(plain), {}) for plain in (scenery, deck(paint, 1, WIDTH)[0])]
     return Episode([_example(paint, thing) for thing in things], frames)
 
 

@@ -74,7 +74,7 @@ def main() -> None:
     args = parser.parse_args()
     cv2.setNumThreads(0)
     torch.manual_seed(args.seed)
-    trunk = Trunk().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    trunk = Trunk().to(memory_format=torch.channels_last)
     batches = Pairs(Assets.load(args.assets), args.seed)
     fit(trunk, batches, partial(losses, trunk), args.steps, args.checkpoint)
 

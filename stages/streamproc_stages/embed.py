@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamproc import Frame, Pixels, option
-from streamproc_stages.neural import NeuralStage
+from streamproc_stages.neural import SceneStage
 from streamproc_stages.parts import Embedding, Focus
 
 
 @dataclass(kw_only=True)
-class Embedder(NeuralStage):
+class Embedder(SceneStage):
     """Describe each keyframe: a grid of descriptors at every scale, and one vector for it all."""
 
     needs = (Pixels, Focus)
@@ -20,14 +23,19 @@ class Embedder(NeuralStage):
     )
 
     def batch_limit(self) -> int:
-        return self.batch_size or (8 if self.model.device.type == "cuda" else 1)
+        return self.batch_size or (8 if self.network.device.type == "cuda" else 1)
 
     def process(self, frames: Sequence[Frame]) -> list[Embedding]:
         from streamproc_stages.vision.grids import describe, patches_of
 
+        pictures = [frame[Pixels].rgb for frame in frames]
         patches = [patches_of(f[Pixels].rgb, f[Focus].regions, f[Focus].thorough) for f in frames]
-        sizes = [frame[Pixels].rgb.shape[1::-1] for frame in frames]
+        described = zip(describe(self.network, patches), self.scenes.tiles(pictures), strict=True)
         return [
-            Embedding(self.model.fingerprint, size, vector=vector, **vars(grids))
-            for size, (grids, vector) in zip(sizes, describe(self.model, patches), strict=True)
+            Embedding(self.fingerprint, vectors=vectors, tiles=tiles, **vars(grids))
+            for grids, (vectors, tiles) in described
         ]
+
+    def vectors(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
+        """One unit vector for each RGB picture, as `streamproc embed` writes them."""
+        return self.scenes.vectors(pictures)

@@ -12,6 +12,7 @@ from streamproc import BatchStage, Queries, UsageError, option
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
+    from streamproc_stages.vision.scenes import SceneModel
 
 T = TypeVar("T")
 _loading = Lock()
@@ -22,8 +23,8 @@ class NeuralStage(BatchStage):
     """Imports torch in `open`, so that checking a line, or being its runner, does not."""
 
     device: str = option("auto", "auto, cpu, cuda or cuda:N.", shared=True)
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = option(
-        "auto", "auto is float16 on CUDA, and bfloat16 on a CPU that has it.", shared=True
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = option(
+        "auto", "auto is float16 on CUDA, and the fastest that the CPU has otherwise.", shared=True
     )
     threads: int = option(1, "CPU threads for each replica.", least=1, most=1024, shared=True)
 
@@ -36,33 +37,73 @@ class NeuralStage(BatchStage):
             import torch
 
             torch.set_num_threads(self.threads)
-            self.model = _load(self.device, self.precision)
+            self.network = _load(self.device, self.precision)
+
+
+@dataclass(kw_only=True)
+class SceneStage(NeuralStage):
+    """A stage that also needs the model that gives a whole picture one vector."""
+
+    model: Literal["solar-compact", "solar"] = option(
+        "solar-compact",
+        "What gives a scene its vector. Grids are always solar-compact's.",
+        shared=True,
+    )
+    weights: str = option("", "For solar: a file, a URL, or `download`.", shared=True)
+    solar_lines: int = option(
+        576, "The shorter side at which solar sees a picture.", least=64, most=2160, shared=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights and self.model != "solar":
+            raise ValueError("weights are for the solar model: choose that too")
+
+    def open(self) -> None:
+        super().open()
+        with _loading:
+            self.scenes = _load_scenes(self.network, self.model, self.weights, self.solar_lines)
+        self.fingerprint = f"{self.network.fingerprint}/{self.scenes.fingerprint}"
+
+
+@cache
+def _load_scenes(network: "Describer", model: str, weights: str, lines: int) -> "SceneModel":
+    if model == "solar-compact":
+        from streamproc_stages.vision.scenes import CompactScenes
+
+        return CompactScenes(network)
+    from streamproc_stages.models.checkpoint import load_solar
+    from streamproc_stages.vision.solar_scenes import SolarScenes
+
+    try:
+        return SolarScenes(load_solar(weights), network.device, network.dtype, lines)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 @cache
 def _load(device_name: str, precision: str) -> "Describer":
     from streamproc_stages.models.describer import Describer
-    from streamproc_stages.models.devices import choose_device, choose_dtype
+    from streamproc_stages.models.devices import choose_device
 
     try:
-        device = choose_device(device_name)
+        return Describer(choose_device(device_name), precision)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    return Describer(device, choose_dtype(precision, device))
 
 
 class Prepared(Generic[T]):
     """What a stage makes of a set of queries, made once for all the replicas in a process."""
 
-    def __init__(self, prepare: Callable[["Describer", Queries], T]) -> None:
+    def __init__(self, prepare: Callable[..., T]) -> None:
         self._prepare = prepare
         self._lock = Lock()
-        self._made: WeakValueDictionary[tuple[int, str], T] = WeakValueDictionary()
+        self._made: WeakValueDictionary[tuple[object, ...], T] = WeakValueDictionary()
 
-    def get(self, model: "Describer", queries: Queries) -> T:
-        """It is forgotten once no caller holds it."""
+    def get(self, queries: Queries, *models: object) -> T:
+        """`prepare(queries, *models)`. It is forgotten once no caller holds it."""
         with self._lock:
-            made = self._made.get((id(model), queries.key))
+            made = self._made.get((queries.key, *models))
             if made is None:
-                made = self._made[id(model), queries.key] = self._prepare(model, queries)
+                made = self._made[queries.key, *models] = self._prepare(queries, *models)
             return made

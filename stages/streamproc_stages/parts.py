@@ -32,18 +32,18 @@ class Skipped(Part):
 
 @dataclass(frozen=True, eq=False)
 class Embedding(Part):
-    """A keyframe's descriptors. The fields are those of `vision.grids.Grids`."""
+    """A keyframe's descriptors. `cells`, `salience` and `layout` are as in `vision.grids.Grids`."""
 
     model: str
     """Fingerprint of the weights."""
-    size: tuple[int, int]
-    """Width and height of the frame, in working pixels."""
     cells: Any
     """(cells, width): a tensor on the worker's device, or an array after crossing the wire."""
     salience: NDArray[np.float32]
     layout: NDArray[np.float64]
-    vector: NDArray[np.float32]
-    """The frame as a whole."""
+    vectors: NDArray[np.float32]
+    """(n, width): one vector for each of `tiles`."""
+    tiles: NDArray[np.float64]
+    """(n, 4): boxes in working pixels. The first is the whole frame."""
 
     def for_wire(self) -> "Embedding":
         if isinstance(self.cells, np.ndarray):

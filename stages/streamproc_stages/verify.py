@@ -5,34 +5,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from streamproc import Frame, Pixels, Queries, Sighting, Sightings
+from streamproc import Frame, Pixels, Queries, Query, Sighting, Sightings
 from streamproc_stages.neural import NeuralStage, Prepared
-from streamproc_stages.parts import Candidates
-from streamproc_stages.vision.geometry import overlap
+from streamproc_stages.parts import Candidate, Candidates
 from streamproc_stages.vision.pyramid import Pyramid
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
 
-_SAME_INSTANCE = 0.3
 
-
-class _Examiners:
-    def __init__(self, model: "Describer", queries: Queries) -> None:
+class _Juries:
+    def __init__(self, queries: Queries, model: "Describer") -> None:
         from streamproc_stages.vision.artwork import Artwork
-        from streamproc_stages.vision.evidence import Examiner
+        from streamproc_stages.vision.verdicts import Jury
 
-        self.of = {
-            q.name: [Examiner(model, Artwork(**vars(e))) for e in q.examples] for q in queries
+        self.of: dict[str, Jury] = {
+            query.name: Jury(
+                model,
+                [Artwork(**vars(picture)) for picture in query.pictures],
+                examples=len(query.examples),
+                colour=query.colour,
+                persist=not query.threshold,
+            )
+            for query in queries
         }
 
 
-_examiners = Prepared(_Examiners)
+_juries = Prepared(_Juries)
 
 
 @dataclass(kw_only=True)
 class Verifier(NeuralStage):
-    """Align each candidate to its example, and score it by descriptors and by edges."""
+    """Align each candidate to its example, and score it by descriptors and by edges.
+
+    A query's negatives, region and colour filter are applied here.
+    """
 
     needs = (Pixels, Candidates, Queries)
     gives = (Sightings,)
@@ -41,21 +48,22 @@ class Verifier(NeuralStage):
         return [self._verify(frame) for frame in frames]
 
     def _verify(self, frame: Frame) -> Sightings:
-        from streamproc_stages.models.judge import load_judge
+        self._juries = _juries.get(frame[Queries], self.network)
+        pixels, pyramid = frame[Pixels], Pyramid(frame[Pixels].rgb)
 
-        self._examiners = _examiners.get(self.model, frame[Queries])
-        pyramid, scored = Pyramid(frame[Pixels].rgb), []
-        for candidate in frame[Candidates].items:
-            query, example = frame[Queries].by_name[candidate.query], candidate.example
-            examiner = self._examiners.of[query.name][example]
-            if evidence := examiner.examine(
-                pyramid, candidate.outline, persist=not query.threshold
+        def allowed(query: Query, found: Candidate | Sighting) -> bool:
+            return query.allows(pixels.box(found.outline), pixels.displayed)
+
+        sightings = []
+        for query in frame[Queries]:
+            own = [
+                c for c in frame[Candidates].items if c.query == query.name and allowed(query, c)
+            ]
+            for verdict in self._juries.of[query.name].weigh(
+                pyramid, [(c.example, c.outline) for c in own]
             ):
-                score = 1 / (1 + math.exp(-load_judge("verdict").log_odds(evidence.measures)))
-                scored.append(Sighting(query.name, example, evidence.outline, score))
-        distinct: list[Sighting] = []
-        for sighting in sorted(scored, key=lambda s: -s.score):
-            rivals = (other for other in distinct if other.query == sighting.query)
-            if all(overlap(sighting.outline, other.outline) < _SAME_INSTANCE for other in rivals):
-                distinct.append(sighting)
-        return Sightings(tuple(distinct))
+                score = 1 / (1 + math.exp(-verdict.log_odds))
+                sighting = Sighting(query.name, verdict.picture, verdict.evidence.outline, score)
+                if allowed(query, sighting):
+                    sightings.append(sighting)
+        return Sightings(tuple(sightings))

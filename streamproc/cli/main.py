@@ -5,7 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
-from streamproc.cli import inspect, watch
+from streamproc.cli import embed, evaluate, inspect, run, watch
 from streamproc.cli.terminal import complain
 from streamproc.core.errors import StreamprocError, UsageError
 
@@ -18,7 +18,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def run(arguments: list[str]) -> int:
+def _execute(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="streamproc", description="Find when and where an example image appears in video."
     )
@@ -26,7 +26,7 @@ def run(arguments: list[str]) -> int:
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", dest="name", required=True
     )
-    for module in (watch, inspect):
+    for module in (watch, run, evaluate, embed, inspect):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )
@@ -52,6 +52,6 @@ def run(arguments: list[str]) -> int:
 def main() -> NoReturn:
     # Replicas already fill the cores; a thread pool inside each would only fight them.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
-    status = run(sys.argv[1:])
+    status = _execute(sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)  # everything is closed, and unloading torch takes half a second

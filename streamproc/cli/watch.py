@@ -1,21 +1,18 @@
 """Report when and where example images appear in videos, images and streams."""
 
 import argparse
-import json
 import os
-import signal
-import sys
-from contextlib import closing
+from collections.abc import Iterator
+from typing import Any
 
-from streamproc.api import prepare
-from streamproc.cli.terminal import Display, complain, readable
-from streamproc.core.errors import SourceError, UsageError
+from streamproc.cli.follow import add_output_arguments, follow
+from streamproc.cli.network import add_network_arguments, network_options
+from streamproc.core.errors import UsageError, unknown
 from streamproc.core.queries import DEFAULT_THRESHOLD
+from streamproc.launch.fragments import Cut
+from streamproc.launch.job import Job
 from streamproc.launch.line import DEFAULT_LINE
-from streamproc.launch.queries import default_name
-from streamproc.runtime.run import Run
-
-_REFRESH = 0.2  # seconds
+from streamproc.launch.queries import REPEATABLE, default_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         metavar="[NAME=]IMAGE",
-        help="an image or a folder of images to look for; repeat a name to add examples",
+        help="what to look for: an image, a folder of images, IMAGE#xywh=X,Y,W,H or "
+        "VIDEO#t=SECONDS&xywh=X,Y,W,H; repeat a name to add examples",
     )
     add(
         "--threshold",
@@ -36,7 +34,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="lowest score, 0 to 1, that starts an appearance (default: %(default)s)",
     )
-    add("--device", help="auto, cpu, cuda or cuda:N (default: auto)")
+    add(
+        "-c",
+        "--control",
+        action="append",
+        default=[],
+        metavar="NAME.KEY=VALUE",
+        help="for one query: negatives=IMAGE, threshold=P, region=X,Y,W,H, ignore=X,Y,W,H, "
+        "colour=true or face=true",
+    )
+    add_network_arguments(parser)
     add(
         "--workers",
         action="append",
@@ -57,57 +64,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="STAGE,...",
         help="the line of stages (default: %(default)s)",
     )
-    add("--json", action="store_true", help="print JSON Lines on a terminal too")
+    add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    options = _options(args.set + ([f"embed.device={args.device}"] if args.device else []))
+    options: dict[str, dict[str, object]] = (
+        {"embed": chosen} if (chosen := network_options(args)) else {}
+    )
+    for stage, key, value in _settings("--set", "STAGE.OPTION=VALUE", args.set):
+        options.setdefault(stage, {})[key] = value
     stages = [name.strip() for name in args.stages.split(",")]
-    queries, workers = _queries(args.query), _workers(args.workers)
-    with prepare(args.sources, queries, args.threshold, workers, options, stages) as started:
-        return _follow(started, as_json=args.json or not sys.stdout.isatty())
+    queries, workers = _queries(args.query, args.control), _workers(args.workers)
+    return follow(Job(args.sources, queries, args.threshold, workers, options, stages), args)
 
 
-def _follow(started: Run, *, as_json: bool) -> int:
-    signals: list[int] = []
-
-    def on_signal(number: int, _: object) -> None:
-        signals.append(number)
-        signal.signal(number, signal.SIG_DFL)  # a second one ends the process on the spot
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, on_signal)
-    names, failed = list(started.queries.by_name), False
-    with closing(Display(started.progress, names)) as display:
-        for result in started.results(_REFRESH):
-            if signals:
-                started.stop()
-            if isinstance(result, SourceError):
-                failed = True
-                display.clear()
-                complain(result)
-            elif result:
-                display.clear()
-                display.count(result)
-                line = (
-                    json.dumps(result.to_dict())
-                    if as_json
-                    else readable(result, max(map(len, names)))
-                )
-                print(line, flush=True)
-            display.refresh()
-    return 128 + signals[0] if signals else int(failed)
-
-
-def _queries(arguments: list[str]) -> dict[str, list[str]]:
-    queries: dict[str, list[str]] = {}
+def _queries(arguments: list[str], controls: list[str]) -> dict[str, Any]:
+    queries: dict[str, Any] = {}
     for argument in arguments:
         name, equals, location = argument.partition("=")
-        if not equals or os.path.lexists(argument):  # a path may hold `=` too
-            name, location = "", argument
+        is_fragment = name.endswith(("#t", "#xywh"))
+        if not equals or is_fragment or os.path.lexists(Cut.parse(argument).path):
+            name, location = "", argument  # a path may hold `=` too
         if not location:
             raise UsageError(f"-q takes [NAME=]IMAGE, and {argument!r} names no image")
-        queries.setdefault(name or default_name(location), []).append(location)
+        queries.setdefault(name or default_name(location), {"examples": []})["examples"].append(
+            location
+        )
+    for name, key, value in _settings("--control", "NAME.KEY=VALUE", controls):
+        if name not in queries:
+            raise unknown("query", name, queries)
+        queries[name][key] = [*queries[name].get(key, []), value] if key in REPEATABLE else value
     return queries
 
 
@@ -119,12 +105,10 @@ def _workers(arguments: list[str]) -> dict[str, int]:
         raise UsageError("--workers takes STAGE=N, such as embed=2,verify=4") from None
 
 
-def _options(arguments: list[str]) -> dict[str, dict[str, object]]:
-    options: dict[str, dict[str, object]] = {}
+def _settings(flag: str, form: str, arguments: list[str]) -> Iterator[tuple[str, str, str]]:
     for argument in arguments:
         target, equals, value = argument.partition("=")
-        stage, dot, key = target.partition(".")
+        owner, dot, key = target.rpartition(".")
         if not (equals and dot):
-            raise UsageError(f"--set takes STAGE.OPTION=VALUE, not {argument!r}")
-        options.setdefault(stage, {})[key] = value
-    return options
+            raise UsageError(f"{flag} takes {form}, not {argument!r}")
+        yield owner, key, value

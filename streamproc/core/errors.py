@@ -1,7 +1,7 @@
 """Errors whose message is meant for the user."""
 
-from difflib import get_close_matches
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class StreamprocError(Exception):

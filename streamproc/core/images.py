@@ -34,6 +34,14 @@ def read_image(path: Path) -> NDArray[np.uint8]:
         raise SourceError(getattr(error, "strerror", None) or str(error)) from None
 
 
+def on_grey(rgba: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """RGB, with grey behind what is transparent: both white and black artwork stay visible."""
+    if rgba[..., 3].min() == 255:
+        return np.array(Image.fromarray(rgba).convert("RGB"))
+    grey = Image.new("RGBA", rgba.shape[1::-1], (128, 128, 128))
+    return np.array(Image.alpha_composite(grey, Image.fromarray(rgba)).convert("RGB"))
+
+
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Files of those kinds at any depth, sorted, without hidden ones such as `._logo.png`."""
     return sorted(

@@ -24,11 +24,52 @@ class Example(Part):
     """x0, y0, x1, y1 of the picture before it was cut, in the pixels of `rgb`."""
 
 
+@dataclass(frozen=True)
+class Area(Part):
+    """A rectangle of the picture as displayed, in pixels or in percent of its sides."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    in_percent: bool
+
+    def box(self, width: int, height: int) -> tuple[float, float, float, float]:
+        """x0, y0, x1, y1 in the pixels of a picture of that size."""
+        across, down = (width / 100, height / 100) if self.in_percent else (1, 1)
+        x, y = self.x * across, self.y * down
+        return x, y, x + self.width * across, y + self.height * down
+
+
 @dataclass(frozen=True, eq=False)
 class Query(Part):
     name: str
     examples: tuple[Example, ...]
     threshold: float = DEFAULT_THRESHOLD
+    negatives: tuple[Example, ...] = ()
+    """Look-alikes that must not count."""
+    region: tuple[Area, ...] = ()
+    """If there are any, an instance's centre must lie in one of them."""
+    ignore: tuple[Area, ...] = ()
+    colour: bool = False
+    """True if an instance must have the example's main hues."""
+    face: bool = False
+    """True if only frames that show a face count."""
+
+    @property
+    def pictures(self) -> tuple[Example, ...]:
+        """The examples, then the negatives. Candidates and sightings count in this order."""
+        return self.examples + self.negatives
+
+    def allows(self, box: tuple[int, int, int, int], displayed: tuple[int, int]) -> bool:
+        """Whether `region` and `ignore` let an instance in `box` count."""
+        x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+        def within(areas: tuple[Area, ...]) -> bool:
+            boxes = (area.box(*displayed) for area in areas)
+            return any(x0 <= x <= x1 and y0 <= y <= y1 for x0, y0, x1, y1 in boxes)
+
+        return (not self.region or within(self.region)) and not within(self.ignore)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from streamproc.core.errors import SourceError
 from streamproc.core.frame import End, Frame, Item, Part, Tick
 
 Probe = Callable[[Frame, type[Part]], Frame]
-"""Has the batch stage that first gives a part add it to one frame, ahead of waiting work."""
+"""Sends one frame through the batch stages that give a part, ahead of waiting work."""
 
 
 class Stage:
@@ -41,11 +45,15 @@ class Source(Stage, ABC):
     def read(self, source: Input) -> Generator[Item, None, None]:
         """Yield `Opened`, then frames in order, then `End`; or raise `SourceError`."""
 
+    def grab(self, location: str, time: float) -> NDArray[np.uint8]:
+        """The RGB picture that a video shows at `time`, at its own size, to cut an example from."""
+        raise SourceError("this source stage cannot take an example from a video")
+
 
 class StreamStage(Stage, ABC):
     """Sees one source's items in order. Each source gets a fresh copy."""
 
-    def open(self, probe: Probe) -> None:  # noqa: B027
+    def open(self, probe: Probe) -> None:
         """Called before the first item."""
 
     @abstractmethod
@@ -65,7 +73,7 @@ class BatchStage(Stage, ABC):
     stays_with_previous: ClassVar[bool] = False
     """True if its input is too large to send without good reason."""
 
-    def open(self) -> None:  # noqa: B027
+    def open(self) -> None:
         """Load what is slow to load. Called once, in the worker."""
 
     def batch_limit(self) -> int:

@@ -20,9 +20,8 @@ Options = Mapping[str, Mapping[str, object]]
 
 
 def make_plan(names: Sequence[str], options: Options, workers: Mapping[str, int]) -> Plan:
+    source_of(names, options)
     specs = configure(names, options)
-    if not specs or not issubclass(specs[0].type, Source):
-        raise UsageError("a line of stages starts with a source, such as decode")
     before = tuple(takewhile(lambda spec: issubclass(spec.type, StreamStage), specs[1:]))
     rest = specs[1 + len(before) :]
     batch = tuple(takewhile(lambda spec: issubclass(spec.type, BatchStage), rest))
@@ -35,6 +34,18 @@ def make_plan(names: Sequence[str], options: Options, workers: Mapping[str, int]
             )
     _check_parts(specs)
     return Plan(specs[0], before, _groups(batch, after, workers), after)
+
+
+def source_of(names: Sequence[str], options: Options) -> Source:
+    if not names or not issubclass(stage_type(names[0]), Source):
+        raise UsageError("a line of stages starts with a source, such as decode")
+    source: Source = configure(names[:1], {names[0]: options.get(names[0], {})})[0].build()
+    return source
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def configure(names: Sequence[str], options: Options) -> list[StageSpec]:
@@ -78,8 +89,7 @@ def _groups(
             raise unknown("batch stage", name, names)
         if not isinstance(count, int) or not 1 <= count <= MOST_PROCESSES:
             raise UsageError(f"workers for {name} must be 1 to {MOST_PROCESSES}, not {count!r}")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, MOST_THREADS)
+    threads = min(cores(), MOST_THREADS)
     starts = [
         k
         for k, spec in enumerate(batch)

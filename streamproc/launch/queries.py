@@ -1,60 +1,129 @@
-"""Loads the user's queries."""
+"""Loads the user's queries, with their controls."""
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any, TypedDict
 
-from streamproc.core.errors import SourceError, UsageError
+import numpy as np
+from numpy.typing import NDArray
+
+from streamproc.core.errors import SourceError, UsageError, unknown
 from streamproc.core.images import IMAGE_SUFFIXES, files_in, read_image
-from streamproc.core.queries import Example, Queries, Query
+from streamproc.core.options import Option
+from streamproc.core.queries import DEFAULT_THRESHOLD, Example, Queries, Query
+from streamproc.core.stage import Source
 from streamproc.launch.examples import make_example
+from streamproc.launch.fragments import Cut, parse_area
 from streamproc.transport import wire
+
+MOST_PICTURES = 2000  # examples and negatives of all queries together
 
 Location = str | os.PathLike[str]
 Locations = Location | Iterable[Location]
-QueryArguments = Locations | Mapping[str, Locations]
 
 
-def as_list(locations: Locations) -> list[str]:
-    several = [locations] if isinstance(locations, str | os.PathLike) else locations
-    return [os.fspath(location) for location in several]
+class QuerySpec(TypedDict, total=False):
+    """A query with controls. Areas are `X,Y,WIDTH,HEIGHT`, in pixels or after `percent:`."""
+
+    examples: Locations
+    negatives: Locations
+    threshold: float
+    region: str | Iterable[str]
+    ignore: str | Iterable[str]
+    colour: bool
+    face: bool
+
+
+QueryArguments = Locations | Mapping[str, Locations | QuerySpec]
+REPEATABLE = ("examples", "negatives", "region", "ignore")
+_THRESHOLD = Option(float, DEFAULT_THRESHOLD, "", 0, 1, shared=False)
+_SWITCH = Option(bool, False, "", None, None, shared=False)
+
+
+def as_list(given: Any) -> list[str]:
+    several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(item, str | os.PathLike) for item in several):
+        raise UsageError(f"expected text or a list of texts, not {given!r}")
+    return [os.fspath(item) for item in several]
 
 
 def default_name(location: str) -> str:
-    path = Path(os.path.abspath(location))  # noqa: PTH100 (a link keeps its own name)
+    path = Path(os.path.abspath(Cut.parse(location).path))  # noqa: PTH100 (a link keeps its name)
     return path.name if path.is_dir() else path.stem
 
 
-def load_queries(arguments: QueryArguments, threshold: float) -> Queries:
-    if not 0 <= threshold <= 1:
-        raise UsageError(f"the threshold must be from 0 to 1, not {threshold}")
-    locations: dict[str, list[str]] = {}
+def load_queries(arguments: QueryArguments, threshold: float, reader: Source) -> Queries:
+    """`reader` opens the videos that examples are cut from."""
+    specs: dict[str, Any] = {}
     if isinstance(arguments, Mapping):
-        locations = {name: as_list(given) for name, given in arguments.items()}
+        specs = {n: s if isinstance(s, Mapping) else {"examples": s} for n, s in arguments.items()}
     else:
         for location in as_list(arguments):
-            locations.setdefault(default_name(location), []).append(location)
-    if not locations:
+            specs.setdefault(default_name(location), {"examples": []})["examples"].append(location)
+    if not specs:
         raise UsageError("give at least one query")
-    by_name = {name: Query(name, _examples(name, at), threshold) for name, at in locations.items()}
+    defaults = {"threshold": _THRESHOLD.checked("the threshold", threshold)}
+    loader, by_name = _Loader(reader), {}
+    for name, spec in specs.items():
+        try:
+            by_name[name] = loader.query(name, defaults | dict(spec))
+        except UsageError as error:
+            raise UsageError(f"query {name!r}: {error}") from None
     digest = hashlib.blake2b(digest_size=16)
     for buffer in wire.encode(by_name):
         digest.update(buffer)
     return Queries(digest.hexdigest(), by_name)
 
 
-def _examples(name: str, locations: list[str]) -> tuple[Example, ...]:
-    if not locations:
-        raise UsageError(f"query {name!r} has no example")
-    examples = []
-    for location in map(Path, locations):
-        paths = files_in(location, IMAGE_SUFFIXES | {".gif"}) if location.is_dir() else [location]
-        if not paths:
-            raise UsageError(f"query {name!r}: {location}: the folder holds no images")
-        for path in paths:
-            try:
-                examples.append(make_example(read_image(path)))
-            except (SourceError, UsageError) as error:
-                raise UsageError(f"query {name!r}: {path}: {error}") from None
-    return tuple(examples)
+class _Loader:
+    def __init__(self, reader: Source) -> None:
+        self._reader = reader
+        self._count = 0
+
+    def query(self, name: str, spec: Mapping[str, Any]) -> Query:
+        for key in spec.keys() - QuerySpec.__annotations__:
+            raise unknown("control", key, QuerySpec.__annotations__)
+        lists = {key: as_list(spec.get(key, ())) for key in REPEATABLE}
+        if not lists["examples"]:
+            raise UsageError("it has no example")
+        return Query(
+            name,
+            examples=tuple(self._examples(lists["examples"])),
+            threshold=float(_THRESHOLD.checked("threshold", spec["threshold"])),
+            negatives=tuple(self._examples(lists["negatives"])),
+            region=tuple(map(parse_area, lists["region"])),
+            ignore=tuple(map(parse_area, lists["ignore"])),
+            colour=bool(_SWITCH.checked("colour", spec.get("colour", False))),
+            face=bool(_SWITCH.checked("face", spec.get("face", False))),
+        )
+
+    def _examples(self, locations: list[str]) -> Iterator[Example]:
+        for cut in map(Cut.parse, locations):
+            is_folder = cut.path.is_dir()
+            paths = files_in(cut.path, IMAGE_SUFFIXES | {".gif"}) if is_folder else [cut.path]
+            if not paths:
+                raise UsageError(f"{cut.path}: the folder holds no images")
+            self._count += len(paths)
+            if self._count > MOST_PICTURES:
+                raise UsageError(f"all queries together may have {MOST_PICTURES:,} images at most")
+            for path in paths:
+                try:
+                    yield make_example(self._picture(path, cut))
+                except (SourceError, UsageError) as error:
+                    raise UsageError(f"{path}: {error}") from None
+
+    def _picture(self, path: Path, cut: Cut) -> NDArray[np.uint8]:
+        if cut.time is None:
+            rgba = read_image(path)
+        else:
+            rgb = self._reader.grab(str(path), cut.time)
+            rgba = np.pad(rgb, ((0, 0), (0, 0), (0, 1)), constant_values=255)
+        if cut.area is None:
+            return rgba
+        height, width = rgba.shape[:2]
+        x0, y0, x1, y1 = map(round, cut.area.box(width, height))
+        if x1 > width or y1 > height:
+            raise UsageError(f"the crop reaches outside the picture, which is {width}x{height}")
+        return rgba[y0:y1, x0:x1]

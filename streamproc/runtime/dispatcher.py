@@ -29,7 +29,7 @@ class Stopped(Exception):
 class _Step:
     pool: "_Pool"
     group: Group
-    """The stages to run: the pool's, or just one of them for a probe."""
+    """The stages to run: the pool's, or just some of them for a probe."""
 
 
 @dataclass
@@ -87,12 +87,15 @@ class Dispatcher:
         return self._call(_Call(frame, deque(_Step(p, p.group) for p in self._pools), False))
 
     def probe(self, frame: Frame, kind: type[Part]) -> Frame:
+        steps: deque[_Step] = deque()
         for pool in self._pools:
-            for spec in pool.group.stages:
-                if kind in spec.type.gives:
-                    alone = replace(pool.group, stages=(spec,), wanted=frozenset([kind]))
-                    return self._call(_Call(frame, deque([_Step(pool, alone)]), True)).result()
-        raise StageError(f"no batch stage in the line gives {kind.__name__}")
+            if givers := tuple(spec for spec in pool.group.stages if kind in spec.type.gives):
+                steps.append(
+                    _Step(pool, replace(pool.group, stages=givers, wanted=frozenset([kind])))
+                )
+        if not steps:
+            raise StageError(f"no batch stage in the line gives {kind.__name__}")
+        return self._call(_Call(frame, steps, True)).result()
 
     def stop(self) -> None:
         """Fail every call, now and later, with `Stopped`."""
@@ -159,7 +162,7 @@ class Dispatcher:
         while True:
             for pool in self._pools:
                 self._send_waiting(pool)
-            if not self._socket.get(zmq.EVENTS) & zmq.POLLIN:  # type: ignore[operator]
+            if not int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
                 return
             name, *frames = self._socket.recv_multipart(copy=False)
             self._receive(name.bytes, wire.decode([frame.buffer for frame in frames]))

@@ -59,7 +59,7 @@ class Lane:
             for progress in self._inputs:
                 self._finish(progress)
         self.stop()
-        # A stalled stream holds the head until its read times out, and that is not worth waiting for.
+        # A stalled stream holds the head until its read times out: do not wait for that.
         self._head.join(0.5 if self._inputs[0].source.maybe_live else None)
 
     def stop(self) -> None:

@@ -30,7 +30,7 @@ class Placement:
             self._folder = TemporaryDirectory(prefix="streamproc-")
             self.addresses.append(f"ipc://{self._folder.name}/runner")
 
-    def start(self, name: str, group: Group, on_exit: Callable[[str], None]) -> None:
+    def start(self, name: str, group: Group, on_exit: Callable[[str], object]) -> None:
         """Start one worker. `on_exit` is called, from another thread, with how it ended."""
         if group.in_processes:
             live: Callable[[], object] = self._spawn(name, group).wait

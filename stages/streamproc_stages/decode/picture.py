@@ -9,7 +9,7 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from streamproc import Decoded, Pixels
+from streamproc import Decoded, Pixels, on_grey
 
 Bytes = NDArray[np.uint8]
 Size = tuple[int, int]
@@ -19,7 +19,9 @@ _MOST_ENLARGED = 1.5
 _MOST_ELONGATED = 4  # a panorama's working size is bounded by its longer side
 
 
-def working_size(displayed: Size, lines: int) -> Size:
+def working_size(displayed: Size, lines: int | None) -> Size:
+    if lines is None:
+        return displayed
     scale = min(lines / min(displayed), _MOST_ELONGATED * lines / max(displayed), _MOST_ENLARGED)
     width, height = (max(round(side * scale / 2) * 2, 2) for side in displayed)
     return width, height
@@ -37,9 +39,7 @@ def _resized(picture: Bytes, size: Size) -> Bytes:
 def still_picture(rgba: Bytes, lines: int) -> Decoded:
     displayed = rgba.shape[1], rgba.shape[0]
     size = working_size(displayed, lines)
-    # On grey, both white and black artwork stay visible.
-    layer = _resized(np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), np.uint8), size)
-    rgb = layer[..., :3] + (255 - layer[..., 3:]) // 2
+    rgb = _resized(on_grey(rgba), size)
 
     def thumbnail() -> Bytes:
         small = cv2.cvtColor(_resized(rgb, _thumbnail_size(size)), cv2.COLOR_RGB2YUV)
@@ -51,10 +51,10 @@ def still_picture(rgba: Bytes, lines: int) -> Decoded:
 class Display:
     """Applies one stream's pixel shape, rotation and mirroring to its frames."""
 
-    def __init__(self, first: VideoFrame, pixel_aspect: float, lines: int) -> None:
+    def __init__(self, first: VideoFrame, pixel_aspect: float, lines: int | None) -> None:
         self._pixel_aspect, self._lines = pixel_aspect, lines
         a, b, c, d = 1, 0, 0, 1
-        if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:  # type: ignore[call-overload]
+        if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         self._transposed = abs(b) > abs(a)
         self._x_step, self._y_step = (

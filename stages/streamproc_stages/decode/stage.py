@@ -5,6 +5,9 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamproc import (
     IMAGE_SUFFIXES,
     Decoded,
@@ -35,7 +38,7 @@ class Decoder(Source):
 
     lines: int = option(
         720,
-        "Working size: the shorter side of the picture that is examined. More finds smaller things.",
+        "Working size: the shorter side of the picture as examined. More finds smaller things.",
         least=64,
         most=4320,
     )
@@ -60,3 +63,7 @@ class Decoder(Source):
             return
         with open_container(source.location, self.timeout) as container:
             yield from VideoReader(container, source, self.lines).items()
+
+    def grab(self, location: str, time: float) -> NDArray[np.uint8]:
+        with open_container(location, self.timeout) as container:
+            return VideoReader(container, Input(location, location), lines=None).picture_at(time)

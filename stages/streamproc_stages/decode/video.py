@@ -4,20 +4,23 @@ import time
 from collections.abc import Iterator
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
+from numpy.typing import NDArray
 
-from streamproc import MAX_PIXELS, End, Frame, Input, Item, Opened, SourceError, Unwatched
+from streamproc import MAX_PIXELS, Decoded, End, Frame, Input, Item, Opened, SourceError, Unwatched
 from streamproc_stages.decode.clock import Clock
 from streamproc_stages.decode.container import cause_of
 from streamproc_stages.decode.picture import Display
 
+_WORTH_SEEKING = 5.0  # seconds
 _SHORTFALL = 2.0  # seconds by which a whole file may end before the time that it states
 
 
 class VideoReader:
-    def __init__(self, container: InputContainer, source: Input, lines: int) -> None:
+    def __init__(self, container: InputContainer, source: Input, lines: int | None) -> None:
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.disposition & Disposition.attached_pic:
             raise SourceError("it holds no video")
@@ -34,7 +37,7 @@ class VideoReader:
             "mjpeg",
             "jpeg_pipe",
         )
-        may_jump = self._is_live or bool(container.format.flags & Flags.ts_discont.value)
+        may_jump = self._is_live or bool(Flags(container.format.flags) & Flags.ts_discont)
         self._clock = Clock(1 / float(stream.guessed_rate or stream.average_rate or 25), may_jump)
         self._read_until = 0.0
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
@@ -60,10 +63,22 @@ class VideoReader:
             raise SourceError("none of its video could be decoded")
         yield End(shown_until)
 
+    def picture_at(self, moment: float) -> NDArray[np.uint8]:
+        shown, may_seek = None, not self._clock.may_jump and moment > _WORTH_SEEKING
+        for item in self.items():
+            if isinstance(item, Frame | End) and shown and item.time > moment + 1e-3:
+                return shown[Decoded].pixels().rgb
+            if isinstance(item, Frame):
+                if may_seek and self._container.duration:  # the first frame has set the clock
+                    start = (self._container.start_time or 0) + (moment - 1) * av.time_base
+                    self._container.seek(int(min(start, self._container.duration)))
+                shown, may_seek = item, False
+        raise SourceError(f"the video ends before {moment:g} s")
+
     def _stamp(self, frame: av.VideoFrame) -> float | None:
         if self._by_arrival:
             return time.monotonic()
-        stamp, unit = frame.best_effort_timestamp, self._stream.time_base  # type: ignore[attr-defined]
+        stamp, unit = frame.best_effort_timestamp, self._stream.time_base
         return None if stamp is None or not unit else float(stamp * unit)
 
     def _frames(self) -> Iterator[av.VideoFrame | None]:

@@ -10,22 +10,32 @@ from streamproc_stages.models.second_order import GeM, SecondOrderAttention
 STRIDE = 8
 """Pixels per grid cell. Cell `i` describes the surroundings of pixel `STRIDE * i + CENTRE`."""
 CENTRE = (STRIDE - 1) / 2
+GREY = 128
 CELL_WIDTH = 64
 VECTOR_WIDTH = 128
 
 
 class Layer(nn.Module):
-    """A convolution and its batch norm, which `fold` merges for inference."""
+    """A convolution, its batch norm, an optional shortcut and a ReLU."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, stride: int = 1, *, relu: bool = True
+    ) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
         self.norm: nn.Module = nn.BatchNorm2d(outputs)
+        self.relu = relu
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.norm(self.conv(x))  # type: ignore[no-any-return]
+    def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        if x.dtype == torch.uint8:  # pixels
+            x = x.to(self.conv.weight.dtype).sub_(GREY)
+        y: Tensor = self.norm(self.conv(x))
+        if shortcut is not None:
+            y = y.add_(shortcut)
+        return y.relu_() if self.relu else y
 
     def fold(self) -> None:
+        """Merge the batch norm into the convolution."""
         if isinstance(self.norm, nn.BatchNorm2d):
             self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
 
@@ -43,22 +53,35 @@ class Trunk(nn.Module):
         self.first = Layer(128, 128, 3)
         self.second = Layer(128, 128, 3)
         self.up = Layer(128, 4 * 64, 1)
-        self.describe = Layer(64, CELL_WIDTH, 3)
-        self.rate = nn.Linear(64, 1)
+        self.describe = Layer(64, CELL_WIDTH, 3, relu=False)
+        self.rate = Layer(64, 1, 1, relu=False)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """Take uint8 RGB (N, H, W, 3), with sides that are multiples of 16.
 
         Return unit descriptors (N, H/8, W/8, 64) and salience logits (N, H/8, W/8).
         """
-        x = pictures.permute(0, 3, 1, 2).to(self.rate.weight.dtype).sub_(128)
+        x = pictures.permute(0, 3, 1, 2)
         for layer in self.stem:
-            x = layer(x).relu_()
-        context = self.down(x).relu_()
-        context = self.second(self.first(context).relu_()).add_(context).relu_()
-        x = F.pixel_shuffle(self.up(context), 2).add_(x).relu_()
+            x = layer(x)
+        context = self.down(x)
+        context = self.second(self.first(context), context)
+        x = _unstacked(self.up(context, _stacked(x)))
         cells = self.describe(x).permute(0, 2, 3, 1)
-        return F.normalize(cells, dim=-1), self.rate(x.permute(0, 2, 3, 1))[..., 0]
+        return cells / (cells.norm(dim=-1, keepdim=True) + 1e-6), self.rate(x)[:, 0]
+
+
+def _stacked(x: Tensor) -> Tensor:
+    """Each 2x2 block of cells as one cell. Unlike `pixel_unshuffle`, it moves whole cells."""
+    count, channels, height, width = x.shape
+    blocks = x.permute(0, 2, 3, 1).reshape(count, height // 2, 2, width // 2, 2 * channels)
+    return blocks.transpose(2, 3).flatten(3).permute(0, 3, 1, 2)
+
+
+def _unstacked(x: Tensor) -> Tensor:
+    count, channels, height, width = x.shape
+    blocks = x.permute(0, 2, 3, 1).reshape(count, height, width, 2, -1).transpose(2, 3)
+    return blocks.reshape(count, 2 * height, 2 * width, channels // 4).permute(0, 3, 1, 2)
 
 
 class Head(nn.Module):
@@ -68,13 +91,13 @@ class Head(nn.Module):
         super().__init__()
         self.reduce = Layer(CELL_WIDTH, 128, 3, 2)
         self.attend = SecondOrderAttention(128, 64)
-        self.widen = Layer(128, 384, 3, 2)
+        self.widen = Layer(128, 384, 3, 2, relu=False)
         self.pool = GeM()
         self.whiten = nn.Linear(384, VECTOR_WIDTH)
 
     def forward(self, cells: Tensor) -> Tensor:
         """Take descriptors (N, rows, columns, 64); return unit vectors (N, 128)."""
-        x = self.attend(self.reduce(cells.permute(0, 3, 1, 2)).relu_())
+        x = self.attend(self.reduce(cells.permute(0, 3, 1, 2)))
         pooled = F.normalize(self.pool(self.widen(x)), dim=-1)
         return F.normalize(self.whiten(pooled), dim=-1)
 

@@ -13,11 +13,14 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
-    if precision == "auto":
-        if device.type == "cuda":
-            return torch.float16
-        # Without these instructions bfloat16 is emulated, and slower than float32.
-        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-    dtype: torch.dtype = getattr(torch, precision)
-    return dtype
+def choose_precision(name: str, device: torch.device) -> tuple[str, torch.dtype]:
+    """The precision of convolutions, and the type of descriptors."""
+    has = torch.cpu.get_capabilities()
+    # Without its own instructions, bfloat16 is slower than float32, and int8 can overflow.
+    floats = "bfloat16" if has.get("avx512_bf16") else "float32"
+    has_int8 = device.type == "cpu" and (has.get("avx512_vnni") or has.get("avx_vnni"))
+    if name == "int8" and not has_int8:
+        raise ValueError("precision int8 needs a CPU with VNNI instructions")
+    if name == "auto":
+        name = "float16" if device.type == "cuda" else "int8" if has_int8 else floats
+    return name, getattr(torch, floats if name == "int8" else name)

@@ -17,7 +17,9 @@ class SecondOrderAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         f, g, h = (project(x).flatten(2).mT[:, None] for project in (self.f, self.g, self.h))
-        attended = F.scaled_dot_product_attention(f, g, h)[:, 0].mT.unflatten(2, x.shape[2:])
+        attended = F.scaled_dot_product_attention(f, g, h)[:, 0].mT.reshape(
+            len(x), -1, *x.shape[2:]
+        )
         return x + self.v(attended)  # type: ignore[no-any-return]
 
 

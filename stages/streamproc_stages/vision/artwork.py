@@ -30,7 +30,7 @@ class Artwork:
         self, rgb: Bytes, ground: tuple[int, int, int], is_photo: bool, canvas: tuple[int, ...]
     ) -> None:
         self._pyramid, self._ground = Pyramid(rgb), ground
-        self.is_photo, self.canvas = is_photo, canvas
+        self.rgb, self.is_photo, self.canvas = rgb, is_photo, canvas
         self.outline = corners(rgb.shape[1], rgb.shape[0])
         self.size = math.sqrt(rgb.shape[0] * rgb.shape[1])
         self.elongation = abs(math.log(rgb.shape[1] / rgb.shape[0]))

@@ -7,19 +7,22 @@ import numpy as np
 
 from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.alignment import Fit, Reference
-from streamproc_stages.vision.artwork import Artwork
+from streamproc_stages.vision.artwork import Artwork, Drawing
 from streamproc_stages.vision.edges import EdgePattern, weighted_quantiles
 from streamproc_stages.vision.geometry import (
     Bytes,
     Floats,
     corners,
     is_plausible,
-    overlap,
+    share_within,
     size_of,
     warp_between,
     warped,
 )
 from streamproc_stages.vision.pyramid import Pyramid
+
+AGREEMENTS = 40
+"""The first measures rise with agreement; the rest are context."""
 
 # Sizes at which crops are compared. Everything is judged at the usual one; something large and
 # detailed is also judged at the finest that it allows, where one slide differs from the next.
@@ -32,6 +35,9 @@ _LEAST_MERIT = 0.0
 class Evidence:
     outline: Floats
     measures: Floats
+    crop: Bytes
+    """The frame, aligned to `drawing`."""
+    drawing: Drawing
 
 
 class Examiner:
@@ -50,14 +56,23 @@ class Examiner:
                 return None
         if fit.moved > _SETTLED:
             outline, fit = self._align(frame, outline, _USUAL)
-        usual = finest = self._agreement(frame, outline, _USUAL, fit)
+        crop = self._crop(frame, outline, _USUAL)
+        usual = finest = self._agreement(crop, _USUAL, fit)
         reached, detail = _USUAL, min(size_of(outline), self._artwork.size)
         for size in (size for size in _FINER if size * 1.1 <= detail):
             (outline, fit), reached = self._align(frame, outline, size), size
         if reached != _USUAL:
-            finest = self._agreement(frame, outline, reached, fit)
+            finest = self._agreement(self._crop(frame, outline, reached), reached, fit)
         context = self._context(frame, outline, reached)
-        return Evidence(outline, np.array([*usual, *finest, *context], np.float32))
+        measures = np.array([*usual, *finest, *context], np.float32)
+        return Evidence(outline, measures, crop, self._reference(_USUAL).drawing)
+
+    def fitted_into(self, outline: Floats) -> Floats:
+        """The example's outline with the centre, size and turn of `outline`."""
+        across = outline[1] - outline[0] + outline[2] - outline[3]
+        x, y = across / np.linalg.norm(across) * size_of(outline) / self._artwork.size
+        centred = self._artwork.outline - self._artwork.outline.mean(0)
+        return np.asarray(centred @ [[x, y], [-y, x]] + outline.mean(0))
 
     def _reference(self, size: int) -> Reference:
         if size not in self._references:
@@ -84,7 +99,7 @@ class Examiner:
         reference = self._reference(size)
         return float(weighted_quantiles(reference.merit(fit.alike), reference.weights, (0.6,))[0])
 
-    def _agreement(self, frame: Pyramid, outline: Floats, size: int, fit: Fit) -> list[float]:
+    def _agreement(self, crop: Bytes, size: int, fit: Fit) -> list[float]:
         reference = self._reference(size)
         weights, merit = reference.weights, reference.merit(fit.alike)
         return [
@@ -92,8 +107,8 @@ class Examiner:
             weights @ merit,
             weights @ reference.merit(fit.nearby),
             *weighted_quantiles(merit, weights, (0.1, 0.3, 0.6, 0.85)),
-            min(fit.moved, 8),
-            *self._pattern(size).compare(self._crop(frame, outline, size)),
+            -min(fit.moved, 8),
+            *self._pattern(size).compare(crop),
         ]
 
     def _context(self, frame: Pyramid, outline: Floats, reached: int) -> list[float]:
@@ -103,8 +118,6 @@ class Examiner:
         across = (outline[1] - outline[0] + outline[2] - outline[3]) / (2 * width)
         down = (outline[3] - outline[0] + outline[2] - outline[1]) / (2 * height)
         most, least = np.linalg.svd([across, down], compute_uv=False)
-        whole = corners(frame.width, frame.height)
-        shared = overlap(outline, whole)
         return [
             math.log(min(size, 128)),
             math.log(min(self._artwork.size, 128)),
@@ -115,5 +128,5 @@ class Examiner:
             float(self._artwork.is_photo),
             math.log(most / max(least, 1e-6)),
             min(abs(math.atan2(across[1], across[0])), 0.7),
-            shared / (1 + shared) * (1 + frame.width * frame.height / size**2),  # share in view
+            share_within(outline, corners(frame.width, frame.height)),
         ]

@@ -12,7 +12,7 @@ Bytes = NDArray[np.uint8]
 
 def corners(width: float, height: float) -> Floats:
     """The outline of a picture: (4, 2), clockwise from the top left."""
-    return np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
+    return np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float64) * (width, height) - 0.5
 
 
 def shifting(x: float, y: float) -> Floats:
@@ -41,10 +41,17 @@ def bounds(outline: Floats) -> Floats:
     return np.concatenate([outline.min(0), outline.max(0)])
 
 
+def share_within(outline: Floats, other: Floats) -> float:
+    """How much of one convex outline lies inside another, 0 to 1."""
+    shared = cv2.intersectConvexConvex(outline.astype(np.float32), other.astype(np.float32))[0]
+    return min(shared / max(size_of(outline) ** 2, 1e-6), 1)
+
+
 def overlap(a: Floats, b: Floats) -> float:
-    """Intersection over union of two convex outlines."""
-    shared = cv2.intersectConvexConvex(a.astype(np.float32), b.astype(np.float32))[0]
-    return shared / max(size_of(a) ** 2 + size_of(b) ** 2 - shared, 1e-6)
+    """Intersection over union."""
+    area = size_of(a) ** 2
+    shared = share_within(a, b) * area
+    return shared / max(area + size_of(b) ** 2 - shared, 1e-6)
 
 
 def is_plausible(outline: Floats) -> bool:

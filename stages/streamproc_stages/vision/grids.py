@@ -15,7 +15,7 @@ from streamproc_stages.vision.pyramid import Pyramid
 
 Box = tuple[int, int, int, int]
 
-SCENE_SIZE = 240  # a whole scene's vector comes from the first level this small
+_ALWAYS_WHOLE = 340  # a level this small costs too little to cut into regions
 _SMALLEST_LEVEL = 40  # square roots of areas
 _CONTEXT = 32  # pixels around a region that its cells need to see
 _SNAP = 64  # regions grow to multiples of this, because each new shape compiles new kernels
@@ -59,7 +59,7 @@ def _pyramid_patches(rgb: Bytes, base_zoom: float, regions: Sequence[Box]) -> li
         picture, zoom = pyramid[level], base_zoom * 2**level
         height, width = picture.shape[:2]
         boxes = [(0, 0, width, height)]
-        if size / 2**level > SCENE_SIZE * math.sqrt(2):
+        if size / 2**level > _ALWAYS_WHOLE:
             boxes = _cover(np.array(regions).reshape(-1, 4) / zoom, width, height)
         patches += [Patch(picture[y0:y1, x0:x1], zoom, x0, y0) for x0, y0, x1, y1 in boxes]
     return patches
@@ -84,8 +84,7 @@ def _cover(regions: Floats, width: int, height: int) -> list[Box]:
 
 
 @torch.inference_mode()
-def describe(model: Describer, frames: Sequence[Sequence[Patch]]) -> list[tuple[Grids, Floats]]:
-    """Each frame's grids, and its vector as a whole."""
+def describe(model: Describer, frames: Sequence[Sequence[Patch]]) -> list[Grids]:
     described = iter(model.grids([patch.rgb for patches in frames for patch in patches]))
     results = []
     for patches in frames:
@@ -98,14 +97,5 @@ def describe(model: Describer, frames: Sequence[Sequence[Patch]]) -> list[tuple[
             torch.cat([grid.flatten() for grid in salience]).float().cpu().numpy(),
             np.array(layout, float),
         )
-        results.append((grids, model.vector(cells[_scene_patch(patches)])))
+        results.append(grids)
     return results
-
-
-def _scene_patch(patches: Sequence[Patch]) -> int:
-    """The largest level that is always examined whole."""
-    plain = [k for k, patch in enumerate(patches) if patch.zoom.is_integer()]
-    coarsest = patches[plain[-1]]
-    size = math.sqrt(coarsest.rgb[..., 0].size) * coarsest.zoom
-    small = (k for k in plain if size / patches[k].zoom <= SCENE_SIZE * math.sqrt(2))
-    return next(small, plain[-1])

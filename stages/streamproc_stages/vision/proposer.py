@@ -1,25 +1,23 @@
 """Proposes places where examples may be: from their views, and from their scene vectors."""
 
-from collections.abc import Iterator, Sequence
-
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
-from streamproc_stages.models.judge import load_judge
 from streamproc_stages.models.describer import Describer
+from streamproc_stages.models.judge import load_judge
 from streamproc_stages.vision.artwork import Artwork
-from streamproc_stages.vision.geometry import Floats, corners, overlap
+from streamproc_stages.vision.geometry import Floats, overlap
 from streamproc_stages.vision.grids import Grids
-from streamproc_stages.vision.scenes import SceneIndex
+from streamproc_stages.vision.scenes import SceneIndex, SceneModel
 from streamproc_stages.vision.search import ViewIndex
 from streamproc_stages.vision.views import simulate
 
 _SAME_PLACE = 0.35
-_SAME_SCENE = 0.6  # cosine between vectors
 
 
-def distinct(outlines: Floats) -> Iterator[Floats]:
+def distinct(outlines: Iterable[Floats]) -> Iterator[Floats]:
     """Leave out those that lie where an earlier one does."""
     taken: list[Floats] = []
     for outline in outlines:
@@ -29,27 +27,39 @@ def distinct(outlines: Floats) -> Iterator[Floats]:
 
 
 class Proposer:
-    def __init__(self, model: Describer, artworks: Sequence[Artwork]) -> None:
+    def __init__(self, model: Describer, scenes: SceneModel, artworks: Sequence[Artwork]) -> None:
         self._artworks = artworks
         self._views = ViewIndex([simulate(model, artwork) for artwork in artworks])
-        self._scenes = SceneIndex(model, artworks)
+        self._scenes = SceneIndex(scenes, [artwork.rgb for artwork in artworks])
 
     def propose(
-        self, grids: Grids, vector: Floats, size: tuple[int, int], least: Sequence[float], most: int
+        self, grids: Grids, vectors: Floats, tiles: Floats, least: Sequence[float], most: int
     ) -> Iterator[tuple[int, Floats]]:
-        """Example numbers and outlines: up to `most` places with `least` log odds."""
+        """Example numbers and outlines: up to `most` places whose chance exceeds its `least`."""
         measures, outlines = self._views.search(grids)
+        scenes = self._scenes.search(vectors)
         for example, odds in enumerate(load_judge("gate").log_odds(measures)):
-            order = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds >= least[example])]
-            for outline in islice(distinct(outlines[example, order]), most):
-                yield example, outline
-        for example in self._scenes.search(vector, _SAME_SCENE):
-            yield example, self._filling(self._artworks[example], size)
+            ranked = outlines[example, np.argsort(-odds, kind="stable")]
+            places = list(
+                islice(
+                    distinct(ranked[: np.count_nonzero(1 / (1 + np.exp(-odds)) > least[example])]),
+                    most,
+                )
+            )
+            if example in scenes:
+                # A vector says what is in a tile, but not where: it may fill it, or lie within it.
+                tile = tiles[scenes[example]]
+                within = ((tile[:2] <= ranked.mean(1)) & (ranked.mean(1) <= tile[2:])).all(1)
+                places = [
+                    *distinct([*places, *ranked[within][:1]]),
+                    _filling(self._artworks[example], tile),
+                ]
+            yield from ((example, outline) for outline in places)
 
-    @staticmethod
-    def _filling(artwork: Artwork, size: tuple[int, int]) -> Floats:
-        """The example's outline if its picture, margins and all, filled the frame."""
-        x0, y0, x1, y1 = artwork.canvas
-        scale = min(size[0] / (x1 - x0), size[1] / (y1 - y0))
-        centre = np.array([x0 + x1 - 1, y0 + y1 - 1]) / 2
-        return np.asarray((artwork.outline - centre) * scale + corners(*size).mean(0))
+
+def _filling(artwork: Artwork, box: Floats) -> Floats:
+    """The example's outline if its picture, margins and all, filled `box`."""
+    canvas = np.array(artwork.canvas)
+    scale = ((box[2:] - box[:2]) / (canvas[2:] - canvas[:2])).min()
+    middle, centre = ((b[:2] + b[2:] - 1) / 2 for b in (canvas, box))
+    return np.asarray((artwork.outline - middle) * scale + centre)

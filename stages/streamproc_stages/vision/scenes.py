@@ -1,24 +1,67 @@
-"""Finds examples that are a whole scene, such as a slide or a view, by their one vector."""
+"""Whole pictures as one vector each, for examples that are a scene: a slide, a view, a landmark."""
 
+import math
 from collections.abc import Sequence
+from typing import Protocol
 
+import cv2
 import faiss
 import numpy as np
 
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.vision.artwork import Artwork
-from streamproc_stages.vision.geometry import Floats
-from streamproc_stages.vision.grids import SCENE_SIZE
+from streamproc_stages.vision.geometry import Bytes, Floats
+
+SCENE_SIZE = 240  # square root of the area at which the compact head sees a picture
+
+
+class SceneModel(Protocol):
+    fingerprint: str
+    alike: float
+    """The cosine above which two vectors may show the same scene."""
+
+    def vectors(self, pictures: Sequence[Bytes]) -> Floats:
+        """(pictures, width): unit vectors."""
+
+    def tiles(self, frames: Sequence[Bytes]) -> list[tuple[Floats, Floats]]:
+        """For each frame, vectors (n, width) and the boxes (n, 4) that they describe."""
+
+
+def resized(rgb: Bytes, scale: float) -> Bytes:
+    size = [max(round(side * scale), 1) for side in rgb.shape[1::-1]]
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(rgb, size, interpolation=method), np.uint8)
+
+
+class CompactScenes:
+    """The head of `solar-compact`. It takes no tiles: the grids find what is less than a frame."""
+
+    alike = 0.6
+
+    def __init__(self, model: Describer) -> None:
+        self._model, self.fingerprint = model, model.fingerprint
+
+    def vectors(self, pictures: Sequence[Bytes]) -> Floats:
+        small = [_shrunk(picture) for picture in pictures]
+        return np.stack([self._model.vector(cells) for cells, _ in self._model.grids(small)])
+
+    def tiles(self, frames: Sequence[Bytes]) -> list[tuple[Floats, Floats]]:
+        boxes = [np.array([[0, 0, *frame.shape[1::-1]]], float) for frame in frames]
+        return list(zip(self.vectors(frames)[:, None], boxes, strict=True))
+
+
+def _shrunk(rgb: Bytes) -> Bytes:
+    return resized(rgb, SCENE_SIZE / math.sqrt(rgb.shape[0] * rgb.shape[1]))
 
 
 class SceneIndex:
-    def __init__(self, model: Describer, artworks: Sequence[Artwork]) -> None:
-        pictures = [artwork.draw(SCENE_SIZE, 0).rgb for artwork in artworks]
-        vectors = np.stack([model.vector(cells) for cells, _ in model.grids(pictures)])
+    def __init__(self, model: SceneModel, pictures: Sequence[Bytes]) -> None:
+        vectors, self._alike = model.vectors(pictures), model.alike
         self._index = faiss.IndexFlatIP(vectors.shape[1])
         self._index.add(vectors)
 
-    def search(self, vector: Floats, least: float) -> list[int]:
-        """The examples whose vectors have a cosine above `least` with `vector`."""
+    def search(self, vectors: Floats) -> dict[int, int]:
+        """For each picture that is like any of `vectors`, which of them it is most like."""
         faiss.omp_set_num_threads(1)  # applies to the calling thread only
-        return sorted(self._index.range_search(vector[None], least)[2].tolist())
+        ends, cosines, pictures = self._index.range_search(vectors, self._alike)
+        tiles = np.repeat(np.arange(len(vectors)), np.diff(ends).astype(int))
+        return {int(pictures[k]): int(tiles[k]) for k in np.argsort(cosines, kind="stable")}

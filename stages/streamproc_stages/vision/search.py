@@ -15,7 +15,9 @@ from streamproc_stages.vision.geometry import Floats
 from streamproc_stages.vision.grids import Grids
 from streamproc_stages.vision.views import ANCHORS, CELLS, POSES, Views
 
-_LEAST_SALIENCE = -3.0
+AGREEMENTS = 10
+"""The first measures of a fit say how well it fits; the rest describe the view."""
+_LEAST_SALIENCE = -1.5
 _MOST_CELLS = 2048
 _SEEDS = 32  # frame cells tried for each example
 _FITS = 2  # anchors tried at each of those
@@ -39,7 +41,7 @@ class ViewIndex:
 
     @torch.inference_mode()
     def search(self, grids: Grids) -> tuple[Floats, Floats]:
-        """Each example's likeliest fits: measures (examples, n, m), outlines (examples, n, 4, 2)."""
+        """The likeliest fits: measures (examples, n, m), outlines (examples, n, 4, 2)."""
         rows, columns = grids.layout[:, :2].T.astype(int)
         starts = np.cumsum(rows * columns) - rows * columns
         salient = _salient(grids, rows * columns)
@@ -108,7 +110,6 @@ def _salient(grids: Grids, counts: Floats) -> Floats:
     """The cells worth comparing. Coarse levels have few, so more of theirs are taken."""
     worth = grids.salience + np.repeat(np.log2(grids.layout[:, 2]), counts) * 0.7
     # A multiple of 256, because each new shape compiles a new kernel.
-    count = min(
-        np.count_nonzero(worth > _LEAST_SALIENCE) // 256 * 256 + 256, _MOST_CELLS, len(worth)
-    )
+    count = int(np.count_nonzero(worth > _LEAST_SALIENCE)) // 256 * 256 + 256
+    count = min(count, _MOST_CELLS, len(worth))
     return np.sort(np.argpartition(-worth, count - 1)[:count])

@@ -1,0 +1,86 @@
+"""Decides which of one query's candidates are instances of it, and how surely."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamproc_stages.models.describer import Describer
+from streamproc_stages.models.judge import load_judge
+from streamproc_stages.vision.artwork import Artwork
+from streamproc_stages.vision.colour import colour_agreement
+from streamproc_stages.vision.evidence import Evidence, Examiner
+from streamproc_stages.vision.geometry import Floats, share_within, size_of
+from streamproc_stages.vision.pyramid import Pyramid
+
+# The judge is fitted where one candidate in a few is right. In video it is one in hundreds.
+_PRIOR_LOG_ODDS = -5.0
+_SAME_INSTANCE = 0.6  # share of an outline that lies inside a better one
+_LEAST_COLOUR = 0.5
+_COLOUR_WEIGHT = 4.0  # in log odds, when an example and a negative are told apart
+
+
+@dataclass(frozen=True)
+class Verdict:
+    picture: int
+    evidence: Evidence
+    log_odds: float
+
+    @property
+    def colour(self) -> float:
+        return colour_agreement(self.evidence.drawing, self.evidence.crop)
+
+    def lies_in(self, other: "Verdict") -> bool:
+        return share_within(self.evidence.outline, other.evidence.outline) > _SAME_INSTANCE
+
+
+class Jury:
+    """The first `examples` of `pictures` show the query; the rest are its negatives."""
+
+    def __init__(
+        self,
+        model: Describer,
+        pictures: Sequence[Artwork],
+        examples: int,
+        colour: bool,
+        persist: bool,
+    ) -> None:
+        self._examiners = [Examiner(model, picture) for picture in pictures]
+        self._examples, self._colour, self._persist = examples, colour, persist
+
+    def weigh(self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]]) -> list[Verdict]:
+        """One verdict for each distinct instance, best first."""
+        verdicts = [v for picture, at in candidates if (v := self._verdict(frame, picture, at))]
+        negatives = [v for v in verdicts if v.picture >= self._examples]
+        kept: list[Verdict] = []
+        for verdict in sorted(verdicts, key=lambda v: -v.log_odds):
+            if (
+                verdict.picture < self._examples
+                and not any(verdict.lies_in(other) or other.lies_in(verdict) for other in kept)
+                and not (self._colour and verdict.colour < _LEAST_COLOUR)
+                and not self._is_overruled(frame, verdict, negatives)
+            ):
+                kept.append(verdict)
+        return kept
+
+    def _verdict(self, frame: Pyramid, picture: int, outline: Floats) -> Verdict | None:
+        evidence = self._examiners[picture].examine(frame, outline, persist=self._persist)
+        if evidence is None:
+            return None
+        log_odds = float(load_judge("verdict").log_odds(evidence.measures)) + _PRIOR_LOG_ODDS
+        return Verdict(picture, evidence, log_odds)
+
+    def _is_overruled(self, frame: Pyramid, verdict: Verdict, proposed: list[Verdict]) -> bool:
+        """Whether a negative explains the same place better."""
+        outline = verdict.evidence.outline
+        in_its_place = [
+            self._verdict(frame, picture, self._examiners[picture].fitted_into(outline))
+            for picture in range(self._examples, len(self._examiners))
+        ]
+        for rival in filter(None, [*proposed, *in_its_place]):
+            # A longer word explains more than the shorter one in it, however well that fits.
+            is_larger = size_of(rival.evidence.outline) > 1.15 * size_of(outline)
+            lead = (
+                rival.log_odds - verdict.log_odds + _COLOUR_WEIGHT * (rival.colour - verdict.colour)
+            )
+            if verdict.lies_in(rival) and (lead > 0 or (is_larger and rival.log_odds > 1)):
+                return True
+        return False

@@ -1,0 +1,118 @@
+"""An outside package's stages. They need no model, so they test the engine alone."""
+
+import os
+import random
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from streamproc import (
+    Appeared,
+    BatchStage,
+    End,
+    Frame,
+    Input,
+    Opened,
+    Part,
+    Queries,
+    Source,
+    StreamStage,
+    option,
+)
+
+frames_read = []
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Part):
+    value: np.ndarray
+    weight: int = 0
+
+    @property
+    def nbytes(self):
+        return self.weight
+
+
+@dataclass(frozen=True)
+class Squared(Part):
+    value: int
+    process: int
+    batch: int
+
+
+@dataclass(kw_only=True)
+class Count(Source):
+    """Count up to the number that the argument ends with."""
+
+    gives = (Number,)
+    weight: int = option(0, "Bytes that each frame claims to hold.")
+
+    def inputs(self, argument):
+        return [Input(argument, argument)]
+
+    def read(self, source):
+        yield Opened()
+        limit = int(source.location.rpartition(":")[2])
+        for number in range(limit):
+            frames_read.append(number)
+            yield Frame(source.name, number).add(Number(np.array([number]), self.weight))
+        yield End(limit)
+
+
+@dataclass(kw_only=True)
+class Square(BatchStage):
+    """Square each number, at an uneven pace."""
+
+    needs = (Number, Queries)
+    gives = (Squared,)
+    batch: int = option(1, "Frames at once.", least=1)
+    fail_at: int = option(-1, "Raise at this number.")
+    die_at: int = option(-1, "End the process at this number.")
+    once: str = option("", "Die only if this file does not exist yet.")
+    opens: bool = option(True, "False to fail while opening.")
+
+    def open(self):
+        if not self.opens:
+            raise RuntimeError("no licence")
+
+    def batch_limit(self):
+        return self.batch
+
+    def process(self, frames):
+        time.sleep(random.random() / 250)
+        numbers = [int(frame[Number].value[0]) for frame in frames]
+        assert all(frame[Queries].by_name for frame in frames)
+        if self.fail_at in numbers:
+            raise ArithmeticError("unlucky")
+        if self.die_at in numbers and not (self.once and Path(self.once).exists()):
+            if self.once:
+                Path(self.once).touch()
+            os._exit(9)
+        return [Squared(number**2, os.getpid(), len(frames)) for number in numbers]
+
+
+@dataclass(kw_only=True)
+class Tell(StreamStage):
+    """Report each square as an event's score."""
+
+    needs = (Squared,)
+    probes: bool = option(False, "Ask for each square's square, and report that.")
+
+    def open(self, probe):
+        self._probe = probe
+
+    def on_frame(self, frame):
+        result = frame[Squared]
+        if self.probes:
+            result = self._probe(frame.add(Number(np.array([result.value]))), Squared)[Squared]
+        box = (result.process, result.batch, 0, 0)
+        yield Appeared(
+            source=frame.source,
+            time=frame.time,
+            appearance="",
+            query="",
+            score=result.value,
+            box=box,
+        )
