@@ -36,13 +36,11 @@ def test_the_weights_are_small():
 
 
 def test_the_fastest_precision_agrees_with_float32():
-    picture = np.asarray(scenery(1, (330, 190)))
+    picture = torch.from_numpy(np.array(scenery(1, (330, 190))))[None]
 
-    (exact, salience), (fast, _) = (
-        Describer(CPU, p).grids([picture])[0] for p in ("float32", "auto")
-    )
+    (exact, salience), (fast, _) = (Describer(CPU, p).trunk(picture) for p in ("float32", "auto"))
 
-    assert exact.shape == (24, 42, 64)
+    assert exact.shape == (1, 24, 42, 64)
     assert (exact * fast).sum(-1)[salience > salience.median()].mean() > 0.995
 
 

@@ -22,21 +22,23 @@ from torch.utils.data import DataLoader, Dataset
 from streamproc import UsageError
 from streamproc.launch.examples import make_example
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.models.judge import FOLDER, Name, load_judge
+from streamproc_stages.models.judge import FOLDER, Name, log_odds
 from streamproc_stages.vision import evidence, search
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.evidence import Examiner
 from streamproc_stages.vision.geometry import Floats, corners, overlap, warp_between, warped
-from streamproc_stages.vision.grids import describe, patches_of
+from streamproc_stages.vision.grids import describe
 from streamproc_stages.vision.proposer import distinct
 from streamproc_stages.vision.pyramid import Pyramid
 from streamproc_stages.vision.search import ViewIndex
+from streamproc_stages.vision.tasks import finish
 from streamproc_stages.vision.views import simulate
 from training.assets import Assets
 from training.painter import Painter
 from training.staging import episode
 
 EPISODES = {"gate": 120, "verdict": 500}
+WORTH_A_SECOND = -1  # the gate's log odds above which two places are verified
 HIDDEN = 24
 NOISE = 0.15
 RISING = {"gate": search.AGREEMENTS, "verdict": evidence.AGREEMENTS}
@@ -63,11 +65,13 @@ class Measures(Dataset[Floats]):
                 artworks[number] = Artwork(**vars(make_example(rgba)))
             except UsageError:
                 continue
-        index = ViewIndex([simulate(self.model, artwork) for artwork in artworks.values()])
+        index = ViewIndex(
+            self.model, [simulate(self.model, artwork) for artwork in artworks.values()]
+        )
         examiners = {number: Examiner(self.model, artwork) for number, artwork in artworks.items()}
         for rgb, truth in made.frames:
-            patches = patches_of(rgb, [(0, 0, rgb.shape[1], rgb.shape[0])], thorough=False)
-            fits, frame = index.search(describe(self.model, [patches])[0]), Pyramid(rgb)
+            grids = describe(self.model, [rgb], [[(0, 0, *rgb.shape[1::-1])]], thorough=False)
+            fits, frame = [both[0].numpy() for both in index.search(grids)], Pyramid(rgb)
             for number, measures, outlines in zip(artworks, *fits, strict=True):
                 true = (
                     _trimmed(artworks[number], truth[number]) if number in truth else corners(1, 1)
@@ -75,12 +79,14 @@ class Measures(Dataset[Floats]):
                 if self.name == "gate":
                     yield from zip((_label(o, true) for o in outlines), measures, strict=True)
                     continue
-                odds = load_judge("gate").log_odds(measures)
-                candidates = list(islice(distinct(outlines[np.argsort(-odds)]), 2))
+                odds = log_odds("gate", torch.from_numpy(measures)).numpy()
+                candidates = list(islice(distinct(outlines[np.argsort(-odds)].astype(float)), 2))
+                if odds.max() < WORTH_A_SECOND:
+                    del candidates[1:]
                 if number in truth:  # as the tracker would propose it
                     candidates[1:] = [true + paint.rng.normal(0, 2, 2)]
                 for outline in candidates:
-                    if found := examiners[number].examine(frame, outline):
+                    if found := finish(self.model, examiners[number].examine(frame, outline)):
                         yield _label(found.outline, true), found.measures
 
 
@@ -112,7 +118,7 @@ def fit_judge(rows: Floats, rising: int) -> dict[str, torch.Tensor]:
     hidden, direct = nn.Linear(len(mean), HIDDEN), nn.Linear(len(mean), 1)
     out = nn.Linear(HIDDEN, 1, bias=False)
 
-    def log_odds(x: torch.Tensor) -> torch.Tensor:
+    def judged(x: torch.Tensor) -> torch.Tensor:
         return (out(hidden(x).tanh()) + direct(x))[:, 0]  # type: ignore[no-any-return]
 
     split, steps = len(rows) * 9 // 10, 4000
@@ -123,13 +129,13 @@ def fit_judge(rows: Floats, rising: int) -> dict[str, torch.Tensor]:
         batch = torch.randint(split, (1024,))
         noisy = standard[batch] + NOISE * torch.randn(len(batch), len(mean))
         optimiser.zero_grad()
-        torch.autograd.backward(F.binary_cross_entropy_with_logits(log_odds(noisy), labels[batch]))
+        torch.autograd.backward(F.binary_cross_entropy_with_logits(judged(noisy), labels[batch]))
         optimiser.step()
         for weights in (hidden.weight[:, :rising], direct.weight[:, :rising], out.weight):
             weights.detach().clamp_(min=0)
 
     with torch.no_grad():
-        odds, true = log_odds(standard[split:]), labels[split:] > 0
+        odds, true = judged(standard[split:]), labels[split:] > 0
         for rate in (0.1, 0.01, 0.001):
             bar = odds[~true].quantile(1 - rate)
             kept = (odds[true] > bar).float().mean()

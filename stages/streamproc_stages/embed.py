@@ -26,14 +26,15 @@ class Embedder(SceneStage):
         return self.batch_size or (8 if self.network.device.type == "cuda" else 1)
 
     def process(self, frames: Sequence[Frame]) -> list[Embedding]:
-        from streamproc_stages.vision.grids import describe, patches_of
+        from streamproc_stages.vision.grids import describe
 
-        pictures = [frame[Pixels].rgb for frame in frames]
-        patches = [patches_of(f[Pixels].rgb, f[Focus].regions, f[Focus].thorough) for f in frames]
-        described = zip(describe(self.network, patches), self.scenes.tiles(pictures), strict=True)
+        if len({frame[Focus].thorough for frame in frames}) > 1:
+            return [embedding for frame in frames for embedding in self.process([frame])]
+        pictures, focus = [f[Pixels].rgb for f in frames], [f[Focus] for f in frames]
+        grids = describe(self.network, pictures, [f.regions for f in focus], focus[0].thorough)
         return [
-            Embedding(self.fingerprint, vectors=vectors, tiles=tiles, **vars(grids))
-            for grids, (vectors, tiles) in described
+            Embedding(self.fingerprint, vectors=tiles.vectors, tiles=tiles.boxes, **vars(own))
+            for own, tiles in zip(grids, self.scenes.tiles(pictures, grids), strict=True)
         ]
 
     def vectors(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:

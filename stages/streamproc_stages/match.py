@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from streamproc import Frame, Queries, StageError, option
@@ -10,8 +11,9 @@ from streamproc_stages.parts import Candidate, Candidates, Embedding
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
+    from streamproc_stages.vision.grids import Grids
     from streamproc_stages.vision.proposer import Proposer
-    from streamproc_stages.vision.scenes import SceneModel
+    from streamproc_stages.vision.scenes import SceneModel, Tiles
 
 
 def _prepare(queries: Queries, model: "Describer", scenes: "SceneModel") -> "Proposer":
@@ -48,21 +50,28 @@ class Matcher(SceneStage):
     places: int = option(4, "Most places proposed for one example in one frame.", least=1, most=64)
 
     def process(self, frames: Sequence[Frame]) -> list[Candidates]:
-        return [self._match(frame[Embedding], frame[Queries]) for frame in frames]
+        runs = groupby(frames, key=lambda frame: frame[Queries])
+        return [found for queries, run in runs for found in self._match(list(run), queries)]
 
-    def _match(self, embedding: Embedding, queries: Queries) -> Candidates:
+    def _match(self, frames: list[Frame], queries: Queries) -> list[Candidates]:
+        self._proposer = _proposers.get(queries, self.network, self.scenes)
+        owners = [(query, k) for query in queries for k in range(len(query.pictures))]
+        least = [self.gate if query.threshold else 0 for query, _ in owners]
+        described = [self._on_device(frame[Embedding]) for frame in frames]
+        return [
+            Candidates(tuple(Candidate(owners[k][0].name, owners[k][1], at) for k, at in found))
+            for found in self._proposer.propose(described, least, self.places)
+        ]
+
+    def _on_device(self, embedding: Embedding) -> tuple["Grids", "Tiles"]:
         import torch
 
         from streamproc_stages.vision.grids import Grids
+        from streamproc_stages.vision.scenes import Tiles
 
         if embedding.model != self.fingerprint:
             raise StageError("the frame was embedded with other weights than the matcher's")
-        self._proposer = _proposers.get(queries, self.network, self.scenes)
         cells = torch.as_tensor(embedding.cells).to(self.network.device, self.network.dtype)
-        grids = Grids(cells, embedding.salience, embedding.layout)
-        owners = [(query, k) for query in queries for k in range(len(query.pictures))]
-        least = [self.gate if query.threshold else 0 for query, _ in owners]
-        found = self._proposer.propose(
-            grids, embedding.vectors, embedding.tiles, least, self.places
-        )
-        return Candidates(tuple(Candidate(owners[k][0].name, owners[k][1], at) for k, at in found))
+        salience = torch.as_tensor(embedding.salience).to(self.network.device)
+        grids = Grids(cells, salience, embedding.layout, embedding.scene)
+        return grids, Tiles(embedding.vectors, embedding.tiles)

@@ -32,14 +32,15 @@ class Skipped(Part):
 
 @dataclass(frozen=True, eq=False)
 class Embedding(Part):
-    """A keyframe's descriptors. `cells`, `salience` and `layout` are as in `vision.grids.Grids`."""
+    """A keyframe's descriptors. `cells` to `scene` are as in `vision.grids.Grids`."""
 
     model: str
     """Fingerprint of the weights."""
     cells: Any
     """(cells, width): a tensor on the worker's device, or an array after crossing the wire."""
-    salience: NDArray[np.float32]
+    salience: Any
     layout: NDArray[np.float64]
+    scene: int
     vectors: NDArray[np.float32]
     """(n, width): one vector for each of `tiles`."""
     tiles: NDArray[np.float64]
@@ -48,7 +49,8 @@ class Embedding(Part):
     def for_wire(self) -> "Embedding":
         if isinstance(self.cells, np.ndarray):
             return self
-        return replace(self, cells=self.cells.float().cpu().numpy())
+        cells, salience = (tensor.float().cpu().numpy() for tensor in (self.cells, self.salience))
+        return replace(self, cells=cells, salience=salience)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from streamproc import Frame, Pixels, Queries, Query, Sighting, Sightings
@@ -12,6 +13,8 @@ from streamproc_stages.vision.pyramid import Pyramid
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
+    from streamproc_stages.vision.tasks import Task
+    from streamproc_stages.vision.verdicts import Jury
 
 
 class _Juries:
@@ -45,25 +48,28 @@ class Verifier(NeuralStage):
     gives = (Sightings,)
 
     def process(self, frames: Sequence[Frame]) -> list[Sightings]:
-        return [self._verify(frame) for frame in frames]
+        from streamproc_stages.vision.tasks import finish, together
 
-    def _verify(self, frame: Frame) -> Sightings:
+        found = finish(self.network, together(map(self._verify_frame, frames)))
+        return [Sightings(tuple(chain(*by_query))) for by_query in found]
+
+    def _verify_frame(self, frame: Frame) -> "Task[list[list[Sighting]]]":
+        from streamproc_stages.vision.tasks import together
+
         self._juries = _juries.get(frame[Queries], self.network)
-        pixels, pyramid = frame[Pixels], Pyramid(frame[Pixels].rgb)
+        pyramid, proposed = Pyramid(frame[Pixels].rgb), {c.query for c in frame[Candidates].items}
+        queries = [query for query in frame[Queries] if query.name in proposed]
+        return together([_verify(self._juries.of[q.name], q, frame, pyramid) for q in queries])
 
-        def allowed(query: Query, found: Candidate | Sighting) -> bool:
-            return query.allows(pixels.box(found.outline), pixels.displayed)
 
-        sightings = []
-        for query in frame[Queries]:
-            own = [
-                c for c in frame[Candidates].items if c.query == query.name and allowed(query, c)
-            ]
-            for verdict in self._juries.of[query.name].weigh(
-                pyramid, [(c.example, c.outline) for c in own]
-            ):
-                score = 1 / (1 + math.exp(-verdict.log_odds))
-                sighting = Sighting(query.name, verdict.picture, verdict.evidence.outline, score)
-                if allowed(query, sighting):
-                    sightings.append(sighting)
-        return Sightings(tuple(sightings))
+def _verify(jury: "Jury", query: Query, frame: Frame, pyramid: Pyramid) -> "Task[list[Sighting]]":
+    def allowed(found: Candidate | Sighting) -> bool:
+        return query.allows(frame[Pixels].box(found.outline), frame[Pixels].displayed)
+
+    own = [c for c in frame[Candidates].items if c.query == query.name and allowed(c)]
+    verdicts = yield from jury.weigh(pyramid, [(c.example, c.outline) for c in own])
+    sightings = [
+        Sighting(query.name, v.picture, v.evidence.outline, 1 / (1 + math.exp(-v.log_odds)))
+        for v in verdicts
+    ]
+    return list(filter(allowed, sightings))

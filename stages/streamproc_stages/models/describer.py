@@ -42,30 +42,43 @@ class Describer:
             quantise(network.trunk, ranges, dtype)
 
     @torch.inference_mode()
-    def grids(self, pictures: Sequence[NDArray[np.uint8]]) -> list[tuple[Tensor, Tensor]]:
-        """For each RGB picture, descriptors (rows, columns, 64) and salience (rows, columns)."""
-        results = {}
-        for members, batch in batches([_padded(picture) for picture in pictures], self.device):
-            for k, cells, salience in zip(members, *self._network.trunk(batch), strict=True):
-                rows, columns = (-(-side // STRIDE) for side in pictures[k].shape[:2])
-                results[k] = cells[:rows, :columns], salience[:rows, :columns]
+    def trunk(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """For uint8 RGB (N, H, W, 3): descriptors (N, rows, columns, 64), and their salience."""
+        rows, columns = (-(-side // STRIDE) for side in batch.shape[1:3])
+        cells, salience = self._network.trunk(_padded(batch))
+        return cells[:, :rows, :columns], salience[:, :rows, :columns]
+
+    def grids(self, pictures: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
+        """For each RGB picture, descriptors (rows, columns, 64), brought back from the device."""
+        results: dict[int, NDArray[np.float32]] = {}
+        for members, batch in batches(pictures, self.device):
+            results.update(zip(members, self.trunk(batch)[0].float().cpu().numpy(), strict=True))
         return [results[k] for k in range(len(pictures))]
 
     @torch.inference_mode()
-    def vector(self, cells: Tensor) -> NDArray[np.float32]:
-        """One unit vector for a grid of descriptors."""
-        vector: Tensor = self._network.head(cells[None].float())[0]
-        return vector.cpu().numpy()
+    def vectors(self, grids: Sequence[Tensor]) -> NDArray[np.float32]:
+        """One unit vector for each grid of descriptors."""
+        together = self.device.type != "cpu" and len({grid.shape for grid in grids}) == 1
+        stacks = [torch.stack(list(grids))] if together else [grid[None] for grid in grids]
+        return (
+            torch.cat([self._network.head(stack.to(self.device).float()) for stack in stacks])
+            .cpu()
+            .numpy()
+        )
 
     @torch.inference_mode()
-    def commonness(self, cells: Tensor) -> Tensor:
-        """For descriptors (n, 64), how alike they are to the nearest of ordinary clutter."""
-        alike = cells.to(self.dtype) @ self.background.T
-        return alike.view(len(cells), 8, -1).amax(2).float().mean(1)
+    def commonness(self, cells: NDArray[np.float32]) -> NDArray[np.float32]:
+        """For descriptors (..., 64), how alike they are to the nearest of ordinary clutter."""
+        alike = torch.from_numpy(cells).to(self.device, self.dtype) @ self.background.T
+        return alike.view(*cells.shape[:-1], 8, -1).amax(-1).float().mean(-1).cpu().numpy()
 
 
-def _padded(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    below, right = (-side % _MULTIPLE for side in picture.shape[:2])
-    if below or right:
-        return np.pad(picture, ((0, below), (0, right), (0, 0)), "edge")
-    return picture
+def _padded(batch: Tensor) -> Tensor:
+    """With its last row and column repeated up to the size that the trunk needs."""
+    count, height, width, channels = batch.shape
+    below, right = -height % _MULTIPLE, -width % _MULTIPLE
+    if right:
+        batch = torch.cat([batch, batch[:, :, -1:].expand(count, height, right, channels)], 2)
+    if below:
+        batch = torch.cat([batch, batch[:, -1:].expand(count, below, width + right, channels)], 1)
+    return batch

@@ -7,7 +7,7 @@ import numpy as np
 from streamproc_stages.models.compact import CENTRE, STRIDE
 from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.artwork import Artwork
-from streamproc_stages.vision.geometry import Bytes, Floats, shifting
+from streamproc_stages.vision.geometry import Floats, shifting
 
 _REACH = 2  # cells, each way
 _STEPS = np.indices((2 * _REACH + 1,) * 2)[::-1].reshape(2, -1).T - _REACH  # (25, 2) x and y
@@ -36,7 +36,6 @@ class Reference:
     """An example drawn upright at one size, with its telling cells."""
 
     def __init__(self, model: Describer, artwork: Artwork, size: int) -> None:
-        self._model, self.size = model, size
         self.drawing = artwork.draw(size, 12)
         weights = self.drawing.weights.ravel()
         telling = np.flatnonzero(weights > 0.15)
@@ -47,11 +46,11 @@ class Reference:
         around = (self.places[:, None] + _STEPS).clip(0, [columns - 1, rows - 1])
         self._around = around[..., 1] * columns + around[..., 0]
 
-        grid = model.grids([self.drawing.rgb])[0][0].flatten(0, 1)
-        self._cells = grid[telling].float().cpu().numpy()
-        self.commonness = model.commonness(grid[telling]).cpu().numpy()
+        (grid,) = model.grids([self.drawing.rgb])
+        self._cells = grid.reshape(rows * columns, -1)[telling]
+        self.commonness = model.commonness(self._cells)
         # A lopsided neighbourhood pulls the estimate even when nothing has moved.
-        own = self._likeness(self.drawing.rgb)
+        own = self._likeness(grid)
         self._pulls = [_peaks(own, np.zeros((len(own), 2)), spread)[0] for spread in _SPREADS]
 
         self._centre = self.drawing.outline.mean(0)
@@ -66,9 +65,9 @@ class Reference:
             1,
         )
 
-    def fit(self, crop: Bytes) -> Fit:
-        """`crop` has the drawing's size, and is within two cells of lining up with it."""
-        likeness = self._likeness(crop)
+    def fit(self, grid: Floats) -> Fit:
+        """`grid` describes a crop that has the drawing's size and is within two cells of it."""
+        likeness = self._likeness(grid)
         flow = np.zeros((len(likeness), 2))
         flat = self._jacobian.reshape(-1, 8)
         for spread, pull in zip(_SPREADS, self._pulls, strict=True):
@@ -91,10 +90,10 @@ class Reference:
         """Likeness on a scale where 0 is as alike as clutter gets and 1 is identical."""
         return np.asarray((alike - self.commonness) / np.maximum(1 - self.commonness, 0.15))
 
-    def _likeness(self, crop: Bytes) -> Floats:
+    def _likeness(self, grid: Floats) -> Floats:
         """(cells, 25): each telling cell against the crop's cells around its place."""
-        grid = self._model.grids([crop])[0][0].flatten(0, 1).float().cpu().numpy()
-        return np.asarray((grid[self._around] @ self._cells[..., None])[..., 0])
+        around = grid.reshape(-1, grid.shape[2]).take(self._around, 0)
+        return np.asarray((around @ self._cells[..., None])[..., 0])
 
 
 def _peaks(likeness: Floats, flow: Floats, spread: float) -> tuple[Floats, Floats, Floats]:

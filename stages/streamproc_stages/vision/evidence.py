@@ -20,6 +20,7 @@ from streamproc_stages.vision.geometry import (
     warped,
 )
 from streamproc_stages.vision.pyramid import Pyramid
+from streamproc_stages.vision.tasks import Task
 
 AGREEMENTS = 40
 """The first measures rise with agreement; the rest are context."""
@@ -48,19 +49,21 @@ class Examiner:
         self._references: dict[int, Reference] = {}
         self._patterns: dict[int, EdgePattern] = {}
 
-    def examine(self, frame: Pyramid, outline: Floats, *, persist: bool = False) -> Evidence | None:
+    def examine(
+        self, frame: Pyramid, outline: Floats, *, persist: bool = False
+    ) -> Task[Evidence | None]:
         """None if it is plainly something else, unless told to `persist`."""
         for size in (_COARSE, _USUAL):
-            outline, fit = self._align(frame, outline, size)
+            outline, fit = yield from self._align(frame, outline, size)
             if not persist and self._best_part(size, fit) < _LEAST_MERIT:
                 return None
         if fit.moved > _SETTLED:
-            outline, fit = self._align(frame, outline, _USUAL)
+            outline, fit = yield from self._align(frame, outline, _USUAL)
         crop = self._crop(frame, outline, _USUAL)
         usual = finest = self._agreement(crop, _USUAL, fit)
         reached, detail = _USUAL, min(size_of(outline), self._artwork.size)
         for size in (size for size in _FINER if size * 1.1 <= detail):
-            (outline, fit), reached = self._align(frame, outline, size), size
+            (outline, fit), reached = (yield from self._align(frame, outline, size)), size
         if reached != _USUAL:
             finest = self._agreement(self._crop(frame, outline, reached), reached, fit)
         context = self._context(frame, outline, reached)
@@ -89,9 +92,10 @@ class Examiner:
         warp = warp_between(outline, drawing.outline)
         return frame.render(warp, size / size_of(outline), drawing.rgb.shape[1::-1])
 
-    def _align(self, frame: Pyramid, outline: Floats, size: int) -> tuple[Floats, Fit]:
+    def _align(self, frame: Pyramid, outline: Floats, size: int) -> Task[tuple[Floats, Fit]]:
+        (grid,) = yield [self._crop(frame, outline, size)]
         reference = self._reference(size)
-        fit, upright = reference.fit(self._crop(frame, outline, size)), reference.drawing.outline
+        fit, upright = reference.fit(grid), reference.drawing.outline
         corrected = warped(upright, warp_between(upright, outline) @ fit.correction)
         return corrected if is_plausible(corrected) else outline, fit
 

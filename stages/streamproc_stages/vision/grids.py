@@ -1,68 +1,91 @@
-"""Covers a frame with grids of descriptors, at every size at which something could appear."""
+"""Covers frames with grids of descriptors, at every size at which something could appear."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from streamproc_stages.models.batches import batches
 from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.geometry import Bytes, Floats
-from streamproc_stages.vision.pyramid import Pyramid
 
 Box = tuple[int, int, int, int]
 
+# Sizes are square roots of areas.
+_SMALLEST_LEVEL = 40
 _ALWAYS_WHOLE = 340  # a level this small costs too little to cut into regions
-_SMALLEST_LEVEL = 40  # square roots of areas
 _CONTEXT = 32  # pixels around a region that its cells need to see
 _SNAP = 64  # regions grow to multiples of this, because each new shape compiles new kernels
 
 
 @dataclass(frozen=True)
-class Patch:
-    """A piece of one level of a frame."""
-
-    rgb: Bytes
-    zoom: float
-    """Working pixels to one of the patch's."""
-    left: int
-    top: int
-
-
-@dataclass(frozen=True)
 class Grids:
-    """The cells of a frame's patches, one patch after another and row by row."""
+    """A frame's patches, which are pieces of its levels: one after another, row by row."""
 
     cells: Tensor
-    salience: Floats
+    """(cells, 64)."""
+    salience: Tensor
     layout: Floats
-    """(patches, 5): rows, columns, zoom, left and top."""
+    """(patches, 5): rows, columns, working pixels to one of the patch's, left and top."""
+    scene: int
+    """The largest patch that is sure to show the whole frame."""
+
+    def patch(self, number: int) -> Tensor:
+        """(rows, columns, 64)."""
+        sides = self.layout[:, :2].astype(int)
+        return self.cells.split(sides.prod(1).tolist())[number].view(*sides[number], -1)  # type: ignore[no-untyped-call,no-any-return]
 
 
-def patches_of(rgb: Bytes, regions: Sequence[Box], thorough: bool) -> list[Patch]:
-    patches = _pyramid_patches(rgb, 1.0, regions)
-    if thorough:  # the half octaves too, from an enlargement down
-        larger = cv2.resize(
-            rgb, None, fx=math.sqrt(2), fy=math.sqrt(2), interpolation=cv2.INTER_CUBIC
-        )
-        patches += _pyramid_patches(np.asarray(larger, np.uint8), math.sqrt(0.5), regions)
-    return patches
+@torch.inference_mode()
+def describe(
+    model: Describer, frames: Sequence[Bytes], regions: Sequence[Sequence[Box]], thorough: bool
+) -> list[Grids]:
+    """`regions` says what each frame must have covered. `thorough` adds the half octaves."""
+    results = {}
+    for members, batch in batches(frames, model.device):
+        cells, salience, layout, whole = [], [], [], []
+        for zoom, level in _levels(batch, thorough):
+            height, width = level.shape[1:3]
+            boxes = [(0, 0, width, height)]
+            if math.sqrt(width * height) <= _ALWAYS_WHOLE:
+                whole.append(len(layout))
+            elif model.device.type == "cpu":  # a GPU gains more from frames of one shape
+                boxes = _cover(np.array(regions[members[0]]).reshape(-1, 4) / zoom, width, height)
+            for x0, y0, x1, y1 in boxes:
+                grid, rating = model.trunk(level[:, y0:y1, x0:x1])
+                cells.append(grid.flatten(1, 2))
+                salience.append(rating.flatten(1))
+                layout.append((*grid.shape[1:3], zoom, x0, y0))
+        for k, *own in zip(
+            members, torch.cat(cells, 1), torch.cat(salience, 1).float(), strict=True
+        ):
+            results[k] = Grids(own[0], own[1], np.array(layout, float), whole[0])
+    return [results[k] for k in range(len(frames))]
 
 
-def _pyramid_patches(rgb: Bytes, base_zoom: float, regions: Sequence[Box]) -> list[Patch]:
-    pyramid, patches = Pyramid(rgb), []
-    size = math.sqrt(pyramid.width * pyramid.height)
-    for level in range(max(int(math.log2(size / _SMALLEST_LEVEL)), 0) + 1):
-        picture, zoom = pyramid[level], base_zoom * 2**level
-        height, width = picture.shape[:2]
-        boxes = [(0, 0, width, height)]
-        if size / 2**level > _ALWAYS_WHOLE:
-            boxes = _cover(np.array(regions).reshape(-1, 4) / zoom, width, height)
-        patches += [Patch(picture[y0:y1, x0:x1], zoom, x0, y0) for x0, y0, x1, y1 in boxes]
-    return patches
+def _levels(batch: Tensor, thorough: bool) -> Iterator[tuple[float, Tensor]]:
+    for zoom in (1, math.sqrt(0.5))[: 1 + thorough]:
+        level = batch if zoom == 1 else _resized(batch, 1 / zoom)
+        yield zoom, level
+        while min(level.shape[1:3]) > 1 and level[0, ..., 0].numel() >= (2 * _SMALLEST_LEVEL) ** 2:
+            zoom, level = zoom * 2, _resized(level, 0.5)
+            yield zoom, level
+
+
+def _resized(batch: Tensor, scale: float) -> Tensor:
+    x = batch.permute(0, 3, 1, 2)
+    height, width = x.shape[2:]
+    if scale == 0.5:  # exactly, so that positions stay true
+        x = x[..., : height // 2 * 2, : width // 2 * 2]
+    size = int(height * scale), int(width * scale)
+    if x.is_cpu:  # only a CPU resizes bytes
+        return F.interpolate(x, size, mode="bilinear").permute(0, 2, 3, 1)
+    return F.interpolate(x.half(), size, mode="bilinear").round_().byte().permute(0, 2, 3, 1)
 
 
 def _cover(regions: Floats, width: int, height: int) -> list[Box]:
@@ -81,21 +104,3 @@ def _cover(regions: Floats, width: int, height: int) -> list[Box]:
         (x, y, min(x + across, width), min(y + down, height))
         for x, y, across, down in (spans * _SNAP).tolist()
     ]
-
-
-@torch.inference_mode()
-def describe(model: Describer, frames: Sequence[Sequence[Patch]]) -> list[Grids]:
-    described = iter(model.grids([patch.rgb for patches in frames for patch in patches]))
-    results = []
-    for patches in frames:
-        cells, salience = zip(*(next(described) for _ in patches), strict=True)
-        layout = [
-            (*c.shape[:2], p.zoom, p.left, p.top) for c, p in zip(cells, patches, strict=True)
-        ]
-        grids = Grids(
-            torch.cat([grid.flatten(0, 1) for grid in cells]),
-            torch.cat([grid.flatten() for grid in salience]).float().cpu().numpy(),
-            np.array(layout, float),
-        )
-        results.append(grids)
-    return results

@@ -1,20 +1,24 @@
 """Proposes places where examples may be: from their views, and from their scene vectors."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.models.judge import load_judge
+from streamproc_stages.models.judge import log_odds
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.geometry import Floats, overlap
 from streamproc_stages.vision.grids import Grids
-from streamproc_stages.vision.scenes import SceneIndex, SceneModel
+from streamproc_stages.vision.scenes import SceneIndex, SceneModel, Tiles
 from streamproc_stages.vision.search import ViewIndex
 from streamproc_stages.vision.views import simulate
 
 _SAME_PLACE = 0.35
+
+Proposal = tuple[int, Floats]
+"""An example's number, and an outline."""
 
 
 def distinct(outlines: Iterable[Floats]) -> Iterator[Floats]:
@@ -29,29 +33,39 @@ def distinct(outlines: Iterable[Floats]) -> Iterator[Floats]:
 class Proposer:
     def __init__(self, model: Describer, scenes: SceneModel, artworks: Sequence[Artwork]) -> None:
         self._artworks = artworks
-        self._views = ViewIndex([simulate(model, artwork) for artwork in artworks])
+        self._views = ViewIndex(model, [simulate(model, artwork) for artwork in artworks])
         self._scenes = SceneIndex(scenes, [artwork.rgb for artwork in artworks])
 
     def propose(
-        self, grids: Grids, vectors: Floats, tiles: Floats, least: Sequence[float], most: int
-    ) -> Iterator[tuple[int, Floats]]:
-        """Example numbers and outlines: up to `most` places whose chance exceeds its `least`."""
-        measures, outlines = self._views.search(grids)
-        scenes = self._scenes.search(vectors)
-        for example, odds in enumerate(load_judge("gate").log_odds(measures)):
-            ranked = outlines[example, np.argsort(-odds, kind="stable")]
-            places = list(
-                islice(
-                    distinct(ranked[: np.count_nonzero(1 / (1 + np.exp(-odds)) > least[example])]),
-                    most,
-                )
-            )
+        self, frames: Sequence[tuple[Grids, Tiles]], least: Sequence[float], most: int
+    ) -> list[list[Proposal]]:
+        """For each frame and example, up to `most` places whose chance exceeds its `least`."""
+        by_layout = defaultdict(list)
+        for k, (grids, _) in enumerate(frames):
+            by_layout[grids.layout.tobytes()].append(k)
+        results = {}
+        for members in by_layout.values():
+            measures, outlines = self._views.search([frames[k][0] for k in members])
+            chances = log_odds("gate", measures).sigmoid()
+            for k, *fits in zip(
+                members, chances.cpu().numpy(), outlines.cpu().numpy(), strict=True
+            ):
+                results[k] = list(self._choose(fits[0], fits[1], frames[k][1], least, most))
+        return [results[k] for k in range(len(frames))]
+
+    def _choose(
+        self, chances: Floats, outlines: Floats, tiles: Tiles, least: Sequence[float], most: int
+    ) -> Iterator[Proposal]:
+        scenes, passed = self._scenes.search(tiles.vectors), (least < chances.T).sum(0)
+        for example in sorted({*np.flatnonzero(passed).tolist(), *scenes}):
+            ranked = outlines[example, np.argsort(-chances[example], kind="stable")].astype(float)
+            places = list(islice(distinct(ranked[: passed[example]]), most))
             if example in scenes:
                 # A vector says what is in a tile, but not where: it may fill it, or lie within it.
-                tile = tiles[scenes[example]]
-                within = ((tile[:2] <= ranked.mean(1)) & (ranked.mean(1) <= tile[2:])).all(1)
+                tile, centres = tiles.boxes[scenes[example]], ranked.mean(1)
+                within = ranked[((tile[:2] <= centres) & (centres <= tile[2:])).all(1)]
                 places = [
-                    *distinct([*places, *ranked[within][:1]]),
+                    *distinct([*places, *within[:1]]),
                     _filling(self._artworks[example], tile),
                 ]
             yield from ((example, outline) for outline in places)

@@ -2,16 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import cv2
 import faiss
 import numpy as np
+import torch
 
 from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.geometry import Bytes, Floats
+from streamproc_stages.vision.grids import Grids
 
 SCENE_SIZE = 240  # square root of the area at which the compact head sees a picture
+
+
+class Tiles(NamedTuple):
+    """Vectors (n, width) of a frame, and the boxes (n, 4) that they describe."""
+
+    vectors: Floats
+    boxes: Floats
 
 
 class SceneModel(Protocol):
@@ -22,8 +31,7 @@ class SceneModel(Protocol):
     def vectors(self, pictures: Sequence[Bytes]) -> Floats:
         """(pictures, width): unit vectors."""
 
-    def tiles(self, frames: Sequence[Bytes]) -> list[tuple[Floats, Floats]]:
-        """For each frame, vectors (n, width) and the boxes (n, 4) that they describe."""
+    def tiles(self, frames: Sequence[Bytes], grids: Sequence[Grids]) -> list[Tiles]: ...
 
 
 def resized(rgb: Bytes, scale: float) -> Bytes:
@@ -41,12 +49,13 @@ class CompactScenes:
         self._model, self.fingerprint = model, model.fingerprint
 
     def vectors(self, pictures: Sequence[Bytes]) -> Floats:
-        small = [_shrunk(picture) for picture in pictures]
-        return np.stack([self._model.vector(cells) for cells, _ in self._model.grids(small)])
+        grids = self._model.grids([_shrunk(picture) for picture in pictures])
+        return self._model.vectors([torch.from_numpy(grid) for grid in grids])
 
-    def tiles(self, frames: Sequence[Bytes]) -> list[tuple[Floats, Floats]]:
+    def tiles(self, frames: Sequence[Bytes], grids: Sequence[Grids]) -> list[Tiles]:
+        vectors = self._model.vectors([own.patch(own.scene) for own in grids])
         boxes = [np.array([[0, 0, *frame.shape[1::-1]]], float) for frame in frames]
-        return list(zip(self.vectors(frames)[:, None], boxes, strict=True))
+        return list(map(Tiles, vectors[:, None], boxes))
 
 
 def _shrunk(rgb: Bytes) -> Bytes:

@@ -1,115 +1,117 @@
 """Finds where views of examples fit a frame's grids.
 
 Correlating every view at every place would cost several times the network. So only a few anchor
-cells of each view are compared, and only with the frame's salient cells, in one matrix product.
-The best of those matches each fix a view and a place, where the whole view is then compared.
+cells of each view are compared, and only with the frame's salient cells. The best of those matches
+each fix a view and a place, where the whole view is then compared.
+
+It all runs on the grids' device. Axes are named F for frames, E for examples and N for fits.
 """
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from streamproc_stages.models.compact import STRIDE
-from streamproc_stages.vision.geometry import Floats
+from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.grids import Grids
-from streamproc_stages.vision.views import ANCHORS, CELLS, POSES, Views
+from streamproc_stages.vision.views import ANCHORS, POSES, Views
 
 AGREEMENTS = 10
 """The first measures of a fit say how well it fits; the rest describe the view."""
-_LEAST_SALIENCE = -1.5
-_MOST_CELLS = 2048
-_SEEDS = 32  # frame cells tried for each example
+
+_SALIENT = 2048  # frame cells that anchors are compared with
+_COARSE_BONUS = 0.7  # salience added for each halving, since coarse levels have few cells
+_SEEDS = 24  # frame cells tried for each example
 _FITS = 2  # anchors tried at each of those
 _FLOOR = -0.35  # a hidden cell costs no more than this
 
 
 class ViewIndex:
-    def __init__(self, views: Sequence[Views]) -> None:
-        self._cells = torch.cat([v.cells for v in views])
-        self._commonness = np.concatenate([v.commonness for v in views])
-        self._weights = np.concatenate([v.weights for v in views])
-        self._places = np.concatenate([v.places for v in views])
-        self._outlines = np.concatenate([v.outlines for v in views])
-        self._traits = np.concatenate([v.traits for v in views])
-        common = torch.from_numpy(self._commonness[:, :ANCHORS]).to(self._cells.device)
-        # Stretched so that 0 is as alike as clutter gets and 1 is identical, for every anchor.
-        stretch = 1 / (1 - common).clamp(min=0.15)
-        anchors = self._cells[:, :ANCHORS] * stretch[..., None]
-        self._anchors = anchors.to(self._cells.dtype).view(len(views), len(POSES) * ANCHORS, -1)
-        self._offsets = (-common * stretch).to(self._cells.dtype).view(len(views), -1)
+    def __init__(self, model: Describer, views: Sequence[Views]) -> None:
+        def joined(field: str) -> Tensor:
+            values = torch.cat([torch.from_numpy(getattr(v, field)) for v in views])
+            return (values.float() if values.is_floating_point() else values).to(model.device)
+
+        self._cells = joined("cells").to(model.dtype)
+        self._commonness, self._weights = joined("commonness"), joined("weights")
+        self._places, self._outlines = joined("places"), joined("outlines")
+        self._traits = joined("traits")
+        # Stretched so that 0 is as alike as clutter gets and 1 is identical, for every cell.
+        self._stretch = 1 / (1 - self._commonness).clamp(min=0.15)
+        anchors = (self._cells * self._stretch[..., None])[:, :ANCHORS].to(self._cells.dtype)
+        offsets = (-self._commonness * self._stretch)[:, :ANCHORS].to(self._cells.dtype)
+        self._anchors = anchors.reshape(len(views), len(POSES) * ANCHORS, -1)
+        self._offsets = offsets.reshape(len(views), -1)
 
     @torch.inference_mode()
-    def search(self, grids: Grids) -> tuple[Floats, Floats]:
-        """The likeliest fits: measures (examples, n, m), outlines (examples, n, 4, 2)."""
-        rows, columns = grids.layout[:, :2].T.astype(int)
-        starts = np.cumsum(rows * columns) - rows * columns
-        salient = _salient(grids, rows * columns)
-        cell, anchor = self._seeds(grids.cells[torch.from_numpy(salient)])
-        cell = salient[cell]
-        view = anchor // ANCHORS + len(POSES) * np.arange(len(anchor))[:, None]
+    def search(self, frames: Sequence[Grids]) -> tuple[Tensor, Tensor]:
+        """For frames of one layout: measures (F, E, N, m) and outlines (F, E, N, 4, 2)."""
+        device = self._cells.device
+        cells = torch.cat([g.cells for g in frames]) if len(frames) > 1 else frames[0].cells
+        salience = torch.stack([grids.salience for grids in frames])
+        layout = torch.from_numpy(frames[0].layout).float().to(device)
+        rows, columns = layout[:, :2].T.long()
+        counts, levels = rows * columns, layout[:, 2].log2()
+        starts, length = counts.cumsum(0) - counts, salience.shape[1]
+        patch_of = torch.repeat_interleave(counts, output_size=length)
+        first = torch.arange(len(frames), device=device)[:, None] * length  # each frame's
 
-        patch = np.searchsorted(starts, cell, "right") - 1
-        row, column = np.divmod(cell - starts[patch], columns[patch])
-        origin = np.stack([column, row], -1) - self._places[view, anchor % ANCHORS]
-        x, y = np.moveaxis(self._places[view] + origin[:, :, None], -1, 0)
-        across, down = columns[patch][..., None], rows[patch][..., None]
-        inside = (x >= 0) & (x < across) & (y >= 0) & (y < down)
-        under = torch.from_numpy((starts[patch][..., None] + y * across + x) * inside)
-        seen = grids.cells.index_select(0, under.flatten().to(grids.cells.device))
-        wanted = self._cells.index_select(0, torch.from_numpy(view).flatten().to(seen.device))
-        alike = (seen.view(-1, CELLS, seen.shape[1]) * wanted).sum(2).float().cpu().numpy()
+        worth = salience + _COARSE_BONUS * levels[patch_of]
+        salient = worth.topk(min(_SALIENT, length), sorted=False).indices.sort().values
+        seed, anchor = self._seeds(_rows(cells, salient + first))
+        cell = salient.gather(1, seed.flatten(1)).view_as(seed)
+        view = anchor // ANCHORS + len(POSES) * torch.arange(seed.shape[1], device=device)[:, None]
 
-        zoom = grids.layout[patch, 2]
-        salience = grids.salience[under.numpy()]
-        measures = self._measures(view, alike.reshape(inside.shape), inside, salience, zoom)
-        corner = origin * STRIDE + grids.layout[patch, 3:]
-        outlines = (self._outlines[view] + corner[:, :, None] + 0.5) * zoom[..., None, None] - 0.5
+        patch = patch_of[cell]
+        within, across, down = cell - starts[patch], columns[patch], rows[patch]
+        origin = torch.stack([within % across, within // across], -1)
+        origin -= self._places[view, anchor % ANCHORS]
+        x, y = (_rows(self._places, view) + origin[..., None, :]).unbind(-1)
+        inside = (x >= 0) & (x < across[..., None]) & (y >= 0) & (y < down[..., None])
+        under = (starts[patch][..., None] + y * across[..., None] + x) * inside + first[
+            ..., None, None
+        ]
+        alike = (_rows(cells, under).mul_(_rows(self._cells, view))).sum(-1).float()
+
+        measures = self._measures(view, alike, inside, _rows(salience.flatten(), under))
+        measures = torch.cat(
+            [measures, levels.clamp(0, 4)[patch, None], _rows(self._traits, view)], -1
+        )
+        corner, zoom = origin * STRIDE + layout[patch, 3:], layout[patch, 2]
+        outlines = (_rows(self._outlines, view) + corner[..., None, :] + 0.5) * zoom[
+            ..., None, None
+        ] - 0.5
         return measures, outlines
 
-    def _measures(
-        self, view: Floats, alike: Floats, inside: Floats, salience: Floats, zoom: Floats
-    ) -> Floats:
-        """What the gate judges a fit by."""
-        common, weights = self._commonness[view], self._weights[view]
-        merit = np.where(inside, (alike - common) / np.maximum(1 - common, 0.15), _FLOOR)
-        per_cell = [
-            alike * inside,
-            merit.clip(_FLOOR),
-            merit.clip(0),
-            merit.clip(0.4),
-            inside,
-            salience * inside,
+    def _seeds(self, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """The best pairs of one of `cells` (F, n, 64) and an anchor, as two (F, E, N) indices."""
+        # One product for each example: it fits a CPU's cache, and cannot depend on the others.
+        flat = cells.flatten(0, 1)
+        peaks = [
+            torch.addmm(offsets, flat, anchors.T).amax(1).view(cells.shape[:2])
+            for anchors, offsets in zip(self._anchors, self._offsets, strict=True)
         ]
-        return np.concatenate(
-            [
-                np.einsum("kenc,enc->enk", np.array(per_cell, np.float32), weights),
-                np.sort(merit)[..., [2, 8, 16, 22]],
-                np.log2(zoom.clip(1, 16))[..., None],
-                self._traits[view],
-            ],
-            axis=2,
-        )
+        best = torch.stack(peaks, 1).float().topk(min(_SEEDS, cells.shape[1])).indices
+        chosen = cells[torch.arange(len(cells), device=cells.device)[:, None, None], best]
+        alike = (chosen @ self._anchors.mT).float() + self._offsets[:, None]
+        return best.repeat_interleave(_FITS, 2), alike.topk(_FITS).indices.flatten(2)
 
-    def _seeds(self, cells: torch.Tensor) -> tuple[Floats, Floats]:
-        """The best pairs of a cell and an anchor for each example, as two (examples, n) indices."""
-        # One product for each example: its result then cannot depend on the other examples.
-        peaks = torch.stack(
-            [
-                torch.addmm(offsets, cells, anchors.T).amax(1)
-                for anchors, offsets in zip(self._anchors, self._offsets, strict=True)
-            ]
-        )
-        best = peaks.float().topk(min(_SEEDS, len(cells))).indices
-        alike = torch.baddbmm(self._offsets[:, None], cells[best], self._anchors.mT)
-        anchor = alike.float().topk(_FITS).indices.flatten(1)
-        return best.repeat_interleave(_FITS, 1).cpu().numpy(), anchor.cpu().numpy()
+    def _measures(self, view: Tensor, alike: Tensor, inside: Tensor, salience: Tensor) -> Tensor:
+        merit = (alike - _rows(self._commonness, view)) * _rows(self._stretch, view)
+        merit, weights = merit.where(inside, _FLOOR), _rows(self._weights, view)
+        clipped = [merit.clamp(min=least) for least in (_FLOOR, 0, 0.4)]
+        per_cell = torch.stack([alike * inside, *clipped, inside.float(), salience * inside], -2)
+        means = (per_cell * weights[..., None, :]).sum(-1)
+        spread = [
+            merit.amin(-1),
+            merit.clamp(max=0).mean(-1),
+            merit.clamp(max=0.3).mean(-1),
+            merit.amax(-1),
+        ]
+        return torch.cat([means, torch.stack(spread, -1)], -1)
 
 
-def _salient(grids: Grids, counts: Floats) -> Floats:
-    """The cells worth comparing. Coarse levels have few, so more of theirs are taken."""
-    worth = grids.salience + np.repeat(np.log2(grids.layout[:, 2]), counts) * 0.7
-    # A multiple of 256, because each new shape compiles a new kernel.
-    count = int(np.count_nonzero(worth > _LEAST_SALIENCE)) // 256 * 256 + 256
-    count = min(count, _MOST_CELLS, len(worth))
-    return np.sort(np.argpartition(-worth, count - 1)[:count])
+def _rows(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`, several times faster on a CPU."""
+    return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])

@@ -9,7 +9,8 @@ import torch
 from streamproc_stages.models.batches import batches
 from streamproc_stages.models.solar import SCALES, Solar
 from streamproc_stages.vision.geometry import Bytes, Floats
-from streamproc_stages.vision.scenes import resized
+from streamproc_stages.vision.grids import Grids
+from streamproc_stages.vision.scenes import Tiles, resized
 
 # The four corners and the middle, as shares of the frame's sides.
 _TILES = np.array(
@@ -32,7 +33,7 @@ class SolarScenes:
     def vectors(self, pictures: Sequence[Bytes]) -> Floats:
         return self._run([self._at_size(picture) for picture in pictures], SCALES)
 
-    def tiles(self, frames: Sequence[Bytes]) -> list[tuple[Floats, Floats]]:
+    def tiles(self, frames: Sequence[Bytes], grids: Sequence[Grids]) -> list[Tiles]:
         crops = []
         for frame in map(self._at_size, frames):
             for x0, y0, x1, y1 in _TILES * np.tile(frame.shape[1::-1], 2):
@@ -40,7 +41,7 @@ class SolarScenes:
         tiles = self._run(crops, (1,)).reshape(len(frames), len(_TILES), -1)
         vectors = np.concatenate([self.vectors(frames)[:, None], tiles], axis=1)
         boxes = [np.vstack([[0, 0, 1, 1], _TILES]) * np.tile(f.shape[1::-1], 2) for f in frames]
-        return list(zip(vectors, boxes, strict=True))
+        return list(map(Tiles, vectors, boxes))
 
     def _at_size(self, rgb: Bytes) -> Bytes:
         sides = rgb.shape[:2]

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
+
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.models.judge import load_judge
+from streamproc_stages.models.judge import log_odds
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.colour import colour_agreement
 from streamproc_stages.vision.evidence import Evidence, Examiner
 from streamproc_stages.vision.geometry import Floats, share_within, size_of
 from streamproc_stages.vision.pyramid import Pyramid
+from streamproc_stages.vision.tasks import Task, together
 
 # The judge is fitted where one candidate in a few is right. In video it is one in hundreds.
 _PRIOR_LOG_ODDS = -5.0
@@ -46,9 +49,12 @@ class Jury:
         self._examiners = [Examiner(model, picture) for picture in pictures]
         self._examples, self._colour, self._persist = examples, colour, persist
 
-    def weigh(self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]]) -> list[Verdict]:
+    def weigh(
+        self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]]
+    ) -> Task[list[Verdict]]:
         """One verdict for each distinct instance, best first."""
-        verdicts = [v for picture, at in candidates if (v := self._verdict(frame, picture, at))]
+        examined = yield from together(self._verdict(frame, *candidate) for candidate in candidates)
+        verdicts = list(filter(None, examined))
         negatives = [v for v in verdicts if v.picture >= self._examples]
         kept: list[Verdict] = []
         for verdict in sorted(verdicts, key=lambda v: -v.log_odds):
@@ -56,25 +62,29 @@ class Jury:
                 verdict.picture < self._examples
                 and not any(verdict.lies_in(other) or other.lies_in(verdict) for other in kept)
                 and not (self._colour and verdict.colour < _LEAST_COLOUR)
-                and not self._is_overruled(frame, verdict, negatives)
+                and not (yield from self._is_overruled(frame, verdict, negatives))
             ):
                 kept.append(verdict)
         return kept
 
-    def _verdict(self, frame: Pyramid, picture: int, outline: Floats) -> Verdict | None:
-        evidence = self._examiners[picture].examine(frame, outline, persist=self._persist)
+    def _verdict(self, frame: Pyramid, picture: int, outline: Floats) -> Task[Verdict | None]:
+        evidence = yield from self._examiners[picture].examine(
+            frame, outline, persist=self._persist
+        )
         if evidence is None:
             return None
-        log_odds = float(load_judge("verdict").log_odds(evidence.measures)) + _PRIOR_LOG_ODDS
-        return Verdict(picture, evidence, log_odds)
+        odds = float(log_odds("verdict", torch.from_numpy(evidence.measures)))
+        return Verdict(picture, evidence, odds + _PRIOR_LOG_ODDS)
 
-    def _is_overruled(self, frame: Pyramid, verdict: Verdict, proposed: list[Verdict]) -> bool:
+    def _is_overruled(
+        self, frame: Pyramid, verdict: Verdict, proposed: list[Verdict]
+    ) -> Task[bool]:
         """Whether a negative explains the same place better."""
         outline = verdict.evidence.outline
-        in_its_place = [
+        in_its_place = yield from together(
             self._verdict(frame, picture, self._examiners[picture].fitted_into(outline))
             for picture in range(self._examples, len(self._examiners))
-        ]
+        )
         for rival in filter(None, [*proposed, *in_its_place]):
             # A longer word explains more than the shorter one in it, however well that fits.
             is_larger = size_of(rival.evidence.outline) > 1.15 * size_of(outline)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from streamproc_stages.models.compact import STRIDE
 from streamproc_stages.models.describer import Describer
@@ -30,7 +28,7 @@ _SHEET_WIDTH = 512
 class Views:
     """Each field's first axis is the view."""
 
-    cells: Tensor
+    cells: Floats
     """(views, CELLS, 64)."""
     commonness: Floats
     weights: Floats
@@ -43,19 +41,18 @@ class Views:
     """(views, n): what makes a fit of this view more or less likely by chance."""
 
 
-@torch.inference_mode()
 def simulate(model: Describer, artwork: Artwork) -> Views:
     drawings = [artwork.draw(size, _MARGIN, turn, squeeze) for size, turn, squeeze in POSES]
     sheet, origins = _pack(drawings)
-    grid = model.grids([sheet])[0][0]
+    grid = model.grids([sheet])[0]
     places, weights = map(np.stack, zip(*map(_telling_cells, drawings), strict=True))
-    on_sheet = torch.from_numpy(places + origins[:, None])
+    on_sheet = places + origins[:, None]
     cells = grid[on_sheet[..., 1], on_sheet[..., 0]]
-    commonness = model.commonness(cells.flatten(0, 1)).view(weights.shape).cpu().numpy()
+    commonness = model.commonness(cells)
 
     weights = weights / weights.sum(1, keepdims=True)
     size, turn, squeeze = np.array(POSES).T
-    blend = (cells.float().cpu().numpy() * weights[..., None]).sum(1)
+    blend = (cells * weights[..., None]).sum(1)
     traits = [
         np.log(size),
         np.minimum(np.abs((turn + 180) % 360 - 180), 40) / 40,
@@ -69,7 +66,7 @@ def simulate(model: Describer, artwork: Artwork) -> Views:
     order = _anchors_first(places, weights * (1 - commonness))
     view = np.arange(len(POSES))[:, None]
     return Views(
-        cells[torch.from_numpy(view), torch.from_numpy(order)],
+        cells[view, order],
         commonness[view, order],
         weights[view, order],
         places[view, order],
