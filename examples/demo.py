@@ -3,7 +3,8 @@
 import sys
 from pathlib import Path
 
-from examples.footage import Showing, emblem, frames, word_mark, write_video
+from examples.footage import Showing, emblem, frames, word_mark
+from examples.video import write_video
 
 WHITE, NAVY = (255, 255, 255), (20, 30, 80)
 

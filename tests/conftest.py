@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from examples.footage import frames, write_video
+from examples.footage import frames
+from examples.video import write_video
 from support import ACME, GLOBEX, SHOWINGS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

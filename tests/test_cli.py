@@ -59,6 +59,15 @@ def test_a_terminal_gets_readable_lines_progress_and_a_summary(media, tmp_path):
     assert "\x1b[2J" not in shown and "a\\x1b[2J.mp4" in shown
 
 
+def test_stats_count_each_stages_frames_and_name_the_bottleneck(media):
+    flags = ["-q", "acme.png", "--stages", "count,square,tell", "--stats"]
+
+    rows = [line.split() for line in cli("watch", "200", *flags, cwd=media).stderr.splitlines()[2:]]
+
+    assert [(row[0], row[2]) for row in rows] == [(n, "200") for n in ("count", "square", "tell")]
+    assert [row[0] for row in rows if row[-1] == "bottleneck"] == ["square"]
+
+
 def test_finding_nothing_is_a_success(media):
     result = cli("watch", "globex.png", "-q", "acme.png", cwd=media)
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import streamproc
-from examples.footage import Showing, frames, write_video
+from examples.footage import Showing, frames
+from examples.video import write_video
 from streamproc import SourceError
 from streamproc_stages.decode.clock import Clock
 from support import ACME, about, appearances, iou, photo, spans
@@ -46,6 +47,14 @@ def test_containers_codecs_and_names(tmp_path, monkeypatch, pictures, logos, nam
     monkeypatch.chdir(tmp_path)
 
     assert_found_as_displayed(name, logos)
+
+
+def test_asking_for_nvdec_changes_no_result_with_a_gpu_or_without(media, logos):
+    plain = appearances(media / "match.mp4", logos)
+
+    found = appearances(media / "match.mp4", logos, options={"decode": {"nvdec": True}})
+
+    assert len(plain) == 3 and spans(found) == spans(plain)
 
 
 def test_time_counts_from_the_first_frame_and_over_a_jump(tmp_path, pictures, logos):

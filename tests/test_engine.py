@@ -46,6 +46,13 @@ def test_waiting_frames_are_batched_up_to_the_limit(toy):
     assert max(event.box[1] for event in toy("300", square={"batch": 5})) == 5
 
 
+def test_running_out_of_memory_means_smaller_batches_from_then_on(toy):
+    events = list(toy("600", square={"batch": 16, "room": 4}))
+
+    assert [event.score for event in events] == squares(600)
+    assert 0 < len(toy_stages.overflows) < 30
+
+
 def test_frames_of_a_dead_worker_go_to_the_others(toy, tmp_path):
     events = toy("200", {"square": 2}, square={"die_at": 60, "once": tmp_path / "died"})
 

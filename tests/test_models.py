@@ -8,7 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
-from examples.footage import frames, scenery, write_video
+from examples.footage import frames, scenery
+from examples.video import write_video
 from streamproc import UsageError
 from streamproc_stages.models.checkpoint import load_solar
 from streamproc_stages.models.describer import WEIGHTS, Describer
@@ -58,7 +59,7 @@ def test_embed_puts_views_of_one_scene_together(tmp_path):
 
 
 def test_embed_with_solar_gives_the_networks_own_vector(tmp_path, checkpoint):
-    (picture := scenery(0, (192, 576))).save(tmp_path / "a.png")
+    (picture := scenery(0, (576, 576))).save(tmp_path / "a.png")
     flags = [
         "--model",
         "solar",

@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import streamproc
-from examples.footage import Showing, frames, write_video
+from examples.footage import Showing, frames
+from examples.video import write_video
 from streamproc import SourceError
 from streamproc_stages.decode.container import masked
 from support import ACME, COMMAND, about, appearances, parsed, serving, spans

@@ -15,15 +15,17 @@ from streamproc_stages.track import Tracker
 PIXELS = Pixels(np.zeros((90, 160, 3), np.uint8), (320, 180))
 OUTLINE = np.array([[10, 10], [50, 10], [50, 30], [10, 30]]) - 0.5
 QUERIES = Queries("key", {"acme": Query("acme", ())})
-SCORES = {"#": 0.999, "+": 0.2}
+SCORES = {"#": 0.999, "?": 0.4, "+": 0.2}
 
 
-def track(script, *after, regions=((0, 0, 160, 90),), **options):
-    """One character for each tenth of a second: `#` plain, `+` faint, `.` absent."""
+def track(script, *after, regions=((0, 0, 160, 90),), speed=0, **options):
+    """One character for each tenth of a second: `#` plain, `?` weak, `+` faint, `.` absent."""
 
     def seen(frame, _=Sightings):
         score = SCORES.get(script[round(frame.time * 10)])
-        return frame.add(Sightings((Sighting("acme", 0, OUTLINE, score),) if score else ()))
+        return frame.add(
+            Sightings((Sighting("acme", 0, OUTLINE + speed * frame.time, score),) if score else ())
+        )
 
     frames = [Frame("a", n / 10).add(PIXELS, QUERIES) for n in range(len(script))]
     keyframes = [
@@ -47,7 +49,16 @@ def test_it_is_announced_at_the_keyframe_and_its_edges_are_exact():
 
 
 def test_faint_sightings_alone_start_nothing():
-    assert track("..++++++++++++..") == []
+    assert track("..++++++++++++++++..", speed=10) == []
+
+
+def test_weak_sightings_count_once_they_come_from_three_places():
+    appeared, disappeared = track("...??????????????.........", speed=10)
+
+    assert (appeared.time, disappeared.start, disappeared.end) == (1.5, 0.3, 1.7)
+    assert appeared.score > 0.5
+    assert track("...?????????...????......", speed=10) == []
+    assert track("...??????????????.........") == []
 
 
 def test_a_confirmed_instance_is_followed_while_faint_in_both_directions():

@@ -6,7 +6,8 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 import streamproc
-from examples.footage import Showing, emblem, frames, scenery, word_mark, write_video
+from examples.footage import Showing, emblem, frames, scenery, word_mark
+from examples.video import write_video
 from support import ACME, GLOBEX, SHOWINGS, about, appearances, iou, photo, spans
 
 

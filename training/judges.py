@@ -3,106 +3,43 @@
 python -m training.judges gate ASSETS.npz MEASURES.npz
 python -m training.judges verdict ASSETS.npz MEASURES.npz
 
-Fit the gate first: it chooses what the verdict is fitted on. MEASURES.npz is kept for refitting.
+Fit the gate first, then the comparer: each chooses or measures what the next is fitted on.
+MEASURES.npz is kept for refitting.
 """
 
 import argparse
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional as F
-from torch.utils.data import DataLoader, Dataset
 
-from streamproc import UsageError
-from streamproc.launch.examples import make_example
 from streamproc_stages.models.describer import Describer
 from streamproc_stages.models.judge import FOLDER, Name, log_odds
 from streamproc_stages.vision import evidence, search
-from streamproc_stages.vision.artwork import Artwork
-from streamproc_stages.vision.evidence import Examiner
-from streamproc_stages.vision.geometry import Floats, corners, overlap, warp_between, warped
-from streamproc_stages.vision.grids import describe
-from streamproc_stages.vision.proposer import distinct
-from streamproc_stages.vision.pyramid import Pyramid
-from streamproc_stages.vision.search import ViewIndex
+from streamproc_stages.vision.geometry import Floats
+from streamproc_stages.vision.opinion import OPINIONS
 from streamproc_stages.vision.tasks import finish
-from streamproc_stages.vision.views import simulate
-from training.assets import Assets
-from training.painter import Painter
-from training.staging import episode
+from training.trials import Trial, Trials, gather
 
-EPISODES = {"gate": 120, "verdict": 500}
-WORTH_A_SECOND = -1  # the gate's log odds above which two places are verified
+EPISODES = {"gate": 100, "verdict": 160}
 HIDDEN = 24
 NOISE = 0.15
-RISING = {"gate": search.AGREEMENTS, "verdict": evidence.AGREEMENTS}
 
 
-class Measures(Dataset[Floats]):
-    """Item `n` holds a row for each fit or candidate of episode `n`: its label, then measures."""
+def gate_rows(trial: Trial) -> Iterator[Floats]:
+    for label, measures in trial.fits():
+        yield np.append(label, measures)
 
-    def __init__(self, name: Name, assets: Path) -> None:
-        self.name, self.pools = name, [Assets.load(assets), Assets.load(assets, held_out=True)]
-        self.model = Describer(torch.device("cpu"), "auto")
 
-    def __getitem__(self, number: int) -> Floats:
-        painters = [Painter(pool, len(self.name), k, number) for k, pool in enumerate(self.pools)]
-        rows = [
-            np.append(label, row) for label, row in self._measure(*painters) if label is not None
-        ]
-        return np.array(rows, np.float32)
-
-    def _measure(self, paint: Painter, sought: Painter) -> Iterator[tuple[bool | None, Floats]]:
-        made, artworks = episode(paint, sought), {}
-        for number, rgba in enumerate(made.examples):
-            try:
-                artworks[number] = Artwork(**vars(make_example(rgba)))
-            except UsageError:
-                continue
-        index = ViewIndex(
-            self.model, [simulate(self.model, artwork) for artwork in artworks.values()]
+def verdict_rows(trial: Trial) -> Iterator[Floats]:
+    for label, examiner, frame, found in trial.examined():
+        yield np.array(
+            [label, *found.measures, *finish(examiner.opinion.measure(frame, found.pose))]
         )
-        examiners = {number: Examiner(self.model, artwork) for number, artwork in artworks.items()}
-        for rgb, truth in made.frames:
-            grids = describe(self.model, [rgb], [[(0, 0, *rgb.shape[1::-1])]], thorough=False)
-            fits, frame = [both[0].numpy() for both in index.search(grids)], Pyramid(rgb)
-            for number, measures, outlines in zip(artworks, *fits, strict=True):
-                true = (
-                    _trimmed(artworks[number], truth[number]) if number in truth else corners(1, 1)
-                )
-                if self.name == "gate":
-                    yield from zip((_label(o, true) for o in outlines), measures, strict=True)
-                    continue
-                odds = log_odds("gate", torch.from_numpy(measures)).numpy()
-                candidates = list(islice(distinct(outlines[np.argsort(-odds)].astype(float)), 2))
-                if odds.max() < WORTH_A_SECOND:
-                    del candidates[1:]
-                if number in truth:  # as the tracker would propose it
-                    candidates[1:] = [true + paint.rng.normal(0, 2, 2)]
-                for outline in candidates:
-                    if found := finish(self.model, examiners[number].examine(frame, outline)):
-                        yield _label(found.outline, true), found.measures
-
-
-def _label(outline: Floats, true: Floats) -> bool | None:
-    """Right, wrong, or None for the right thing in a wrong pose."""
-    if np.linalg.norm(outline - true, axis=1).mean() < 0.2 * np.linalg.norm(true[2] - true[0]):
-        return True
-    return False if overlap(outline, true) < 0.01 else None
-
-
-def _trimmed(artwork: Artwork, whole: Floats) -> Floats:
-    """The outline of what was kept of a picture, given the whole picture's."""
-    x0, y0, x1, y1 = artwork.canvas
-    return warped(
-        artwork.outline, warp_between(corners(x1 - x0, y1 - y0) + np.array([x0, y0]), whole)
-    )
 
 
 def fit_judge(rows: Floats, rising: int) -> dict[str, torch.Tensor]:
@@ -159,19 +96,29 @@ def main() -> None:
     parser.add_argument("assets", type=Path)
     parser.add_argument("measures", type=Path)
     parser.add_argument("--episodes", type=int)
-    parser.add_argument("--workers", type=int, default=2)
     args = parser.parse_args()
-    cv2.setNumThreads(0)
-    torch.set_num_threads(1)
     if not args.measures.exists():
-        measures = Measures(args.name, args.assets)
-        episodes = range(args.episodes or EPISODES[args.name])
-        loader = DataLoader(measures, batch_size=None, sampler=episodes, num_workers=args.workers)
-        np.savez(args.measures, rows=np.concatenate([rows for rows in loader if len(rows)]))
+        model, is_gate = Describer(torch.device("cpu"), "auto"), args.name == "gate"
+        trials = Trials(model, args.assets, len(args.name), held_out=True, close_ups=not is_gate)
+        made = gather(
+            trials, gate_rows if is_gate else verdict_rows, args.episodes or EPISODES[args.name]
+        )
+        np.savez(args.measures, rows=np.array(made, np.float32))
     rows = np.load(args.measures)["rows"]
     print(f"{len(rows)} rows, {int(rows[:, 0].sum())} of them right")
     torch.manual_seed(0)
-    save_file(fit_judge(rows, RISING[args.name]), FOLDER / f"{args.name}.safetensors")
+    if args.name == "gate":
+        save("gate", fit_judge(rows, search.AGREEMENTS))
+        return
+    save("verdict", fit_judge(rows[:, :-OPINIONS], evidence.AGREEMENTS))
+    odds = log_odds("verdict", torch.from_numpy(rows[:, 1:-OPINIONS])).numpy()
+    save(
+        "review", fit_judge(np.column_stack([rows[:, 0], odds, rows[:, -OPINIONS:]]), 1 + OPINIONS)
+    )
+
+
+def save(name: Name, weights: dict[str, torch.Tensor]) -> None:
+    save_file(weights, FOLDER / f"{name}.safetensors")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from streamproc import Frame, Pixels, option
+from streamproc import Frame, Pixels
 from streamproc_stages.neural import SceneStage
 from streamproc_stages.parts import Embedding, Focus
 
@@ -18,18 +18,11 @@ class Embedder(SceneStage):
     needs = (Pixels, Focus)
     gives = (Embedding,)
 
-    batch_size: int = option(
-        0, "Most frames at once. 0 is 8 on CUDA and 1 on a CPU.", least=0, most=256
-    )
-
-    def batch_limit(self) -> int:
-        return self.batch_size or (8 if self.network.device.type == "cuda" else 1)
-
-    def process(self, frames: Sequence[Frame]) -> list[Embedding]:
+    def infer(self, frames: Sequence[Frame]) -> list[Embedding]:
         from streamproc_stages.vision.grids import describe
 
         if len({frame[Focus].thorough for frame in frames}) > 1:
-            return [embedding for frame in frames for embedding in self.process([frame])]
+            return [embedding for frame in frames for embedding in self.infer([frame])]
         pictures, focus = [f[Pixels].rgb for f in frames], [f[Focus] for f in frames]
         grids = describe(self.network, pictures, [f.regions for f in focus], focus[0].thorough)
         return [

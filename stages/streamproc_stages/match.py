@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 def _prepare(queries: Queries, model: "Describer", scenes: "SceneModel") -> "Proposer":
     from streamproc_stages.vision.artwork import Artwork
     from streamproc_stages.vision.proposer import Proposer
+    from streamproc_stages.vision.scene_index import SceneIndex
 
-    return Proposer(
-        model, scenes, [Artwork(**vars(e)) for query in queries for e in query.pictures]
-    )
+    artworks = [Artwork(**vars(picture)) for query in queries for picture in query.pictures]
+    index = SceneIndex(scenes.vectors([art.rgb for art in artworks]), scenes.alike, model.device)
+    return Proposer(model, artworks, index.search)
 
 
 _proposers = Prepared(_prepare)
@@ -49,7 +50,7 @@ class Matcher(SceneStage):
     )
     places: int = option(4, "Most places proposed for one example in one frame.", least=1, most=64)
 
-    def process(self, frames: Sequence[Frame]) -> list[Candidates]:
+    def infer(self, frames: Sequence[Frame]) -> list[Candidates]:
         runs = groupby(frames, key=lambda frame: frame[Queries])
         return [found for queries, run in runs for found in self._match(list(run), queries)]
 

@@ -1,14 +1,15 @@
 """What the stages that run the network have in common."""
 
 import re
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 from weakref import WeakValueDictionary
 
-from streamproc import BatchStage, Queries, UsageError, option
+from streamproc import BatchStage, Frame, Part, Queries, UsageError, option
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
@@ -27,6 +28,9 @@ class NeuralStage(BatchStage):
         "auto", "auto is float16 on CUDA, and the fastest that the CPU has otherwise.", shared=True
     )
     threads: int = option(1, "CPU threads for each replica.", least=1, most=1024, shared=True)
+    batch_size: int = option(
+        0, "Most frames at once. 0 is 16 on CUDA and 1 on a CPU.", least=0, most=256, shared=True
+    )
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
@@ -38,6 +42,20 @@ class NeuralStage(BatchStage):
 
             torch.set_num_threads(self.threads)
             self.network = _load(self.device, self.precision)
+
+    def batch_limit(self) -> int:
+        return self.batch_size or (16 if self.network.device.type == "cuda" else 1)
+
+    def process(self, frames: Sequence[Frame]) -> Sequence[Part]:
+        import torch
+
+        try:
+            return self.infer(frames)
+        except torch.OutOfMemoryError as error:
+            raise MemoryError(f"{self.network.device} is out of memory") from error
+
+    @abstractmethod
+    def infer(self, frames: Sequence[Frame]) -> Sequence[Part]: ...
 
 
 @dataclass(kw_only=True)

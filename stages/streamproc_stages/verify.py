@@ -47,10 +47,10 @@ class Verifier(NeuralStage):
     needs = (Pixels, Candidates, Queries)
     gives = (Sightings,)
 
-    def process(self, frames: Sequence[Frame]) -> list[Sightings]:
+    def infer(self, frames: Sequence[Frame]) -> list[Sightings]:
         from streamproc_stages.vision.tasks import finish, together
 
-        found = finish(self.network, together(map(self._verify_frame, frames)))
+        found = finish(together(map(self._verify_frame, frames)))
         return [Sightings(tuple(chain(*by_query))) for by_query in found]
 
     def _verify_frame(self, frame: Frame) -> "Task[list[list[Sighting]]]":

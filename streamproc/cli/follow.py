@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import closing
 
+from streamproc.cli.stats import statistics
 from streamproc.cli.terminal import Display, complain, readable
 from streamproc.core.errors import SourceError
 from streamproc.launch.job import Job
@@ -15,6 +16,9 @@ _REFRESH = 0.2  # seconds
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON Lines on a terminal too")
+    parser.add_argument(
+        "--stats", action="store_true", help="end with each stage's rate, and the bottleneck"
+    )
 
 
 def follow(job: Job, args: argparse.Namespace) -> int:
@@ -44,4 +48,6 @@ def follow(job: Job, args: argparse.Namespace) -> int:
                     json.dumps(result.to_dict()) if as_json else readable(result, width), flush=True
                 )
             display.refresh()
+    if args.stats:
+        print(*statistics(run.meters), sep="\n", file=sys.stderr)
     return 128 + signals[0] if signals else int(failed)

@@ -82,7 +82,10 @@ class BatchStage(Stage, ABC):
 
     @abstractmethod
     def process(self, frames: Sequence[Frame]) -> Sequence[Part]:
-        """One result for each frame, which does not depend on the other frames."""
+        """One result for each frame, which does not depend on the other frames.
+
+        After a `MemoryError`, the same frames come again, and all later ones, in smaller batches.
+        """
 
 
 def feed(stages: Sequence[StreamStage], item: Item) -> Iterator[Item]:

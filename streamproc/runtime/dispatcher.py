@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,6 +15,7 @@ import zmq
 
 from streamproc.core.errors import SourceError, StageError, UsageError, describe
 from streamproc.core.frame import Frame, Part
+from streamproc.runtime.meter import Meter
 from streamproc.runtime.placement import Placement
 from streamproc.runtime.plan import Group, Plan
 from streamproc.transport import wire
@@ -61,8 +62,10 @@ class Dispatcher:
     bound the number of waiting calls.
     """
 
-    def __init__(self, plan: Plan, on_failure: Callable[[Exception], None]) -> None:
-        self._on_failure = on_failure
+    def __init__(
+        self, plan: Plan, meters: Mapping[str, Meter], on_failure: Callable[[Exception], None]
+    ) -> None:
+        self._meters, self._on_failure = meters, on_failure
         self._pools = [_Pool(group) for group in plan.groups]
         self._pool_of: dict[bytes, _Pool] = {}
         self._ids = count()
@@ -206,6 +209,8 @@ class Dispatcher:
         if "error" in message:
             self._settle(call.future, SourceError(message["error"]))
         else:
+            for stage, seconds in message["seconds"].items():
+                self._meters[stage].add(1, seconds)
             call.frame = call.frame.add(*message["parts"])
             call.steps.popleft()
             self._advance(call)

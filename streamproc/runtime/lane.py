@@ -6,7 +6,7 @@ the two is all that bounds the work in flight: when it is full, reading waits.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -19,6 +19,7 @@ from streamproc.core.queries import Queries
 from streamproc.core.registry import StageSpec
 from streamproc.core.stage import Input, Source, StreamStage, feed
 from streamproc.runtime.dispatcher import Dispatcher, Stopped
+from streamproc.runtime.meter import Meter, Metered
 from streamproc.runtime.plan import Plan
 from streamproc.runtime.window import Window
 
@@ -45,10 +46,11 @@ class Lane:
         inputs: Sequence[Progress],
         queries: Queries,
         dispatcher: Dispatcher,
+        meters: Mapping[str, Meter],
         report: Callable[[Event | SourceError], None],
     ) -> None:
         self._plan, self._inputs, self._queries = plan, inputs, queries
-        self._dispatcher, self._report = dispatcher, report
+        self._dispatcher, self._meters, self._report = dispatcher, meters, report
         self._window: Window[_Entry] = Window(WINDOW_ITEMS, WINDOW_BYTES)
         self._head = threading.Thread(target=self._read_all, name="read", daemon=True)
 
@@ -66,7 +68,7 @@ class Lane:
         self._window.close()
 
     def _build(self, specs: Sequence[StageSpec]) -> list[StreamStage]:
-        stages: list[StreamStage] = [spec.build() for spec in specs]
+        stages: list[StreamStage] = [Metered(s.build(), self._meters[s.name]) for s in specs]
         for stage in stages:
             stage.open(self._dispatcher.probe)
         return stages
@@ -83,12 +85,13 @@ class Lane:
     def _read(self, progress: Progress) -> Iterator[Item | Exception]:
         """One input's items. Whatever happens, the last is an `End` or an error."""
         stages: list[StreamStage] = []
-        end, failure = End(0), None
+        end, failure, meter = End(0), None, self._meters[self._plan.source.name]
         try:
             source: Source = self._plan.source.build()
             stages = self._build(self._plan.before)
             with closing(source.read(progress.source)) as items:
-                for item in items:
+                for item in meter.timed(items):
+                    meter.add(isinstance(item, Frame), 0)
                     if isinstance(item, Frame | Tick | End):
                         end = End(item.time)
                     if isinstance(item, End) or progress.done:  # the tail may have given up

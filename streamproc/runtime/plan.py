@@ -39,3 +39,9 @@ class Plan:
     """Stream stages ahead of the batch stages."""
     groups: tuple[Group, ...]
     after: tuple[StageSpec, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the whole line, in order."""
+        batch = [spec for group in self.groups for spec in group.stages]
+        return [spec.name for spec in (self.source, *self.before, *batch, *self.after)]

@@ -11,6 +11,7 @@ from streamproc.core.queries import Queries
 from streamproc.core.stage import Input
 from streamproc.runtime.dispatcher import Dispatcher
 from streamproc.runtime.lane import Lane, Progress
+from streamproc.runtime.meter import Meter
 from streamproc.runtime.plan import Plan
 
 UNREAD_EVENTS = 1024
@@ -22,7 +23,12 @@ class Run:
     def __init__(self, plan: Plan, inputs: Sequence[Input], queries: Queries) -> None:
         self.queries = queries
         self.progress = [Progress(source) for source in inputs]
-        self._plan = plan
+        # Files share one lane, so that their events come in the order in which they were named.
+        files = [p for p in self.progress if not p.source.maybe_live]
+        streams = [[p] for p in self.progress if p.source.maybe_live]
+        self._plan, self._shares = plan, list(filter(None, [files, *streams]))
+        replicas = {spec.name: group.replicas for group in plan.groups for spec in group.stages}
+        self.meters = {name: Meter(replicas.get(name, len(self._shares))) for name in plan.names}
         self._results: queue.Queue[Event | SourceError | None] = queue.Queue(UNREAD_EVENTS)
         self._failure: Exception | None = None
         self._lanes: list[Lane] = []
@@ -30,11 +36,11 @@ class Run:
         self._running = 0
 
     def __enter__(self) -> Self:
-        self._dispatcher = Dispatcher(self._plan, self._fail)
-        # Files share one lane, so that their events come in the order in which they were named.
-        files = [p for p in self.progress if not p.source.maybe_live]
-        for inputs in filter(None, [files, *([p] for p in self.progress if p.source.maybe_live)]):
-            lane = Lane(self._plan, inputs, self.queries, self._dispatcher, self._results.put)
+        self._dispatcher = Dispatcher(self._plan, self.meters, self._fail)
+        for inputs in self._shares:
+            lane = Lane(
+                self._plan, inputs, self.queries, self._dispatcher, self.meters, self._results.put
+            )
             self._lanes.append(lane)
             self._threads.append(threading.Thread(target=self._drive, args=[lane], daemon=True))
         self._running = len(self._threads)

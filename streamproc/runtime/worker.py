@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from time import perf_counter
 from typing import Any
 
 import zmq
@@ -46,43 +47,50 @@ class _Worker:
                 self._send(wire.encode({"type": "unable", "error": cause, "usage": usage}))
                 self._receive()  # wait to be ended: leaving now could lose the message
                 return
-        limit = max(stage.batch_limit() for stage in self._stages.values())
+        self._limit = max(stage.batch_limit() for stage in self._stages.values())
         # Credit for a second batch, which then arrives while the first is being worked on.
-        self._send(wire.encode({"type": "ready", "version": VERSION, "credits": 2 * limit}))
+        self._send(wire.encode({"type": "ready", "version": VERSION, "credits": 2 * self._limit}))
         while True:
             calls = [self._receive()]
-            while len(calls) < limit and self._socket.poll(0):
+            while len(calls) < self._limit and self._socket.poll(0):
                 calls.append(self._receive())
             for reply in self._answer(calls, [self._codec.frame(call) for call in calls]):
                 self._send(reply)
 
     def _answer(self, calls: list[Message], frames: list[Frame]) -> list[list[Any]]:
         try:
-            replies = []
-            for call, frame in zip(calls, self._process(calls, frames), strict=True):
-                parts = [p for kind, p in frame.parts.items() if kind.__name__ in call["wanted"]]
-                replies.append(wire.encode({"type": "reply", "id": call["id"], "parts": parts}))
-            return replies
+            return [wire.encode(reply) for reply in self._process(calls, frames)]
         except Exception as error:
-            if len(calls) > 1:  # one bad frame must not fail the others
-                return [self._answer([c], [f])[0] for c, f in zip(calls, frames, strict=True)]
-            return [wire.encode({"type": "reply", "id": calls[0]["id"], "error": describe(error)})]
+            if len(calls) == 1:
+                return [
+                    wire.encode({"type": "reply", "id": calls[0]["id"], "error": describe(error)})
+                ]
+            if isinstance(error.__cause__, MemoryError):
+                self._limit = len(calls) // 2
+        # One bad frame must not fail the others. Outside the handler, whose traceback holds memory.
+        half = len(calls) // 2
+        return self._answer(calls[:half], frames[:half]) + self._answer(calls[half:], frames[half:])
 
-    def _process(self, calls: list[Message], frames: list[Frame]) -> list[Frame]:
+    def _process(self, calls: list[Message], frames: list[Frame]) -> list[Message]:
         frames = list(frames)
+        replies = [{"type": "reply", "id": call["id"], "seconds": {}} for call in calls]
         for name, stage in self._stages.items():
             chosen = [
                 k
                 for k, frame in enumerate(frames)
                 if name in calls[k]["stages"] and all(kind in frame for kind in stage.needs)
             ]
+            started = perf_counter()
             try:
                 results = stage.process([frames[k] for k in chosen]) if chosen else []
                 for k, part in zip(chosen, results, strict=True):
                     frames[k] = frames[k].add(part)
+                    replies[k]["seconds"][name] = (perf_counter() - started) / len(chosen)
             except Exception as error:
                 raise StageError(f"stage {name} failed: {describe(error)}") from error
-        return frames
+        for call, frame, reply in zip(calls, frames, replies, strict=True):
+            reply["parts"] = [p for k, p in frame.parts.items() if k.__name__ in call["wanted"]]
+        return replies
 
     def _send(self, frames: list[Any]) -> None:
         self._socket.send_multipart(frames, copy=False)

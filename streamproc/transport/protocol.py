@@ -5,9 +5,10 @@
 | `ready`  | worker | `version`, `credits`: how many calls it may hold at once            |
 | `unable` | worker | `error`, `usage`: its stages did not open                           |
 | `call`   | runner | `id`, `source`, `time`, `parts`, `kept`, `stages`, `wanted`         |
-| `reply`  | worker | `id`, and `parts` or `error`; returns the call's credit             |
+| `reply`  | worker | `id`, and `error` or `parts` and `seconds`; returns a credit        |
 
 `kept` names sticky parts that are the same as in that worker's previous call, and so left out.
+`seconds` gives, by stage, the call's share of the time that its batch took.
 """
 
 from typing import Any

@@ -22,7 +22,7 @@ from streamproc import (
     option,
 )
 
-frames_read = []
+frames_read, overflows = [], []
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,7 @@ class Square(BatchStage):
     batch: int = option(1, "Frames at once.", least=1)
     fail_at: int = option(-1, "Raise at this number.")
     die_at: int = option(-1, "End the process at this number.")
+    room: int = option(999, "Run out of memory with more frames than this.")
     once: str = option("", "Die only if this file does not exist yet.")
     opens: bool = option(True, "False to fail while opening.")
 
@@ -84,6 +85,9 @@ class Square(BatchStage):
         time.sleep(random.random() / 250)
         numbers = [int(frame[Number].value[0]) for frame in frames]
         assert all(frame[Queries].by_name for frame in frames)
+        if len(frames) > self.room:
+            overflows.append(len(frames))
+            raise MemoryError
         if self.fail_at in numbers:
             raise ArithmeticError("unlucky")
         if self.die_at in numbers and not (self.once and Path(self.once).exists()):

@@ -1,10 +1,12 @@
 """Opens a file or URL with FFmpeg, so that it reaches nothing else and leaks no secret."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from streamproc import SourceError
@@ -36,7 +38,7 @@ def is_url(location: str) -> bool:
 def masked(url: str) -> str:
     """`url` without its credentials, the values in its query, or an RTMP stream key."""
     # Greedy, since people paste passwords with `@` and `/` in them unescaped.
-    url = re.sub(r"(?<=://)(?:[^/?]*|[^/?:]*:.*)@", "***@", url, count=1)
+    url = re.sub(r"(?<=://)(?:[^/?:]*:.*|[^/?]*)@", "***@", url, count=1)
     url = re.sub(r"(?i)((?:pass(?:word|wd)?|pwd|token|key|secret)=)[^&;/]*", r"\1***", url)
     address, mark, query = url.partition("?")
     address = re.sub(r"(?i)^(rtmps?://[^/]+/[^/]+/).+", r"\1***", address)
@@ -48,9 +50,20 @@ def cause_of(error: av.FFmpegError) -> str:
     return "no data arrived in time" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
-def open_container(location: str, timeout: float) -> InputContainer:
+@cache
+def has_nvdec() -> bool:
+    try:
+        av.CodecContext.create("h264", "r", hwaccel=HWAccel("cuda"))
+    except (av.FFmpegError, NotImplementedError, ValueError):
+        return False
+    return True
+
+
+def open_container(location: str, timeout: float, nvdec: bool = False) -> InputContainer:
     # PyAV 18 fails on tags that are not UTF-8 unless told otherwise; 19 has no such argument.
     arguments: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+    if nvdec:
+        arguments["hwaccel"] = HWAccel("cuda", allow_software_fallback=True)
     if url := _URL.match(location):
         if url[1].lower() not in _SCHEMES:
             raise SourceError(f"{url[0]} is not supported; use one of {', '.join(_SCHEMES)}")

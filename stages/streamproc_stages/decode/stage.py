@@ -22,7 +22,13 @@ from streamproc import (
     option,
     read_image,
 )
-from streamproc_stages.decode.container import VIDEO_SUFFIXES, is_url, masked, open_container
+from streamproc_stages.decode.container import (
+    VIDEO_SUFFIXES,
+    has_nvdec,
+    is_url,
+    masked,
+    open_container,
+)
 from streamproc_stages.decode.picture import still_picture
 from streamproc_stages.decode.video import VideoReader
 
@@ -43,6 +49,7 @@ class Decoder(Source):
         most=4320,
     )
     timeout: float = option(10.0, "Seconds to wait for a URL to open or send data.", least=0.1)
+    nvdec: bool = option(False, "Decode on an NVIDIA GPU, if there is one and it knows the codec.")
 
     def inputs(self, argument: str) -> Sequence[Input]:
         if is_url(argument):
@@ -61,7 +68,7 @@ class Decoder(Source):
             picture = still_picture(read_image(path), self.lines)
             yield from (Opened(0), Frame(source.name, 0).add(picture), End(0))
             return
-        with open_container(source.location, self.timeout) as container:
+        with open_container(source.location, self.timeout, self.nvdec and has_nvdec()) as container:
             yield from VideoReader(container, source, self.lines).items()
 
     def grab(self, location: str, time: float) -> NDArray[np.uint8]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +13,9 @@ _MOST_PIXELS = 16 << 20  # in one batch
 
 
 def batches(
-    pictures: Sequence[NDArray[np.uint8]], device: torch.device
+    pictures: Sequence[NDArray[Any]], device: torch.device
 ) -> Iterator[tuple[list[int], Tensor]]:
-    """Indices into `pictures`, and those pictures as one uint8 tensor (N, H, W, 3)."""
+    """Indices into `pictures`, and those pictures as one tensor (N, H, W, channels)."""
     if device.type == "cpu":  # where a batch is no faster, and could change how sums are rounded
         for k, picture in enumerate(pictures):
             yield [k], torch.from_numpy(np.require(picture, requirements=["C", "W"])[None])
@@ -27,7 +28,9 @@ def batches(
         for start in range(0, len(alike), limit):
             members = alike[start : start + limit]
             staged = torch.empty(
-                (len(members), *shape), dtype=torch.uint8, pin_memory=device.type == "cuda"
+                (len(members), *shape),
+                dtype=getattr(torch, pictures[0].dtype.name),
+                pin_memory=device.type == "cuda",
             )
             np.stack([pictures[k] for k in members], out=staged.numpy())
             yield members, staged.to(device, non_blocking=True)

@@ -108,11 +108,10 @@ class SolarCompact(nn.Module):
         self.trunk = Trunk()
         self.head = Head()
 
-    def for_inference(self, device: torch.device, dtype: torch.dtype) -> "SolarCompact":
-        """Fold the batch norms away and move to `device`. The head stays in float32."""
-        self.eval().requires_grad_(False)
-        for layer in [module for module in self.modules() if isinstance(module, Layer)]:
-            layer.fold()
-        self.trunk.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.head.to(device)
-        return self
+
+def for_inference(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+    """Fold the batch norms away, and move to `device`."""
+    network.eval().requires_grad_(False).float()
+    for layer in [module for module in network.modules() if isinstance(module, Layer)]:
+        layer.fold()
+    network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

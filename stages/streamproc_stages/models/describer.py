@@ -1,22 +1,27 @@
-"""Runs `solar-compact` on a device: arrays of bytes in, descriptors out."""
+"""Runs the shipped networks on a device: arrays in, descriptors out."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load
-from torch import Tensor
+from safetensors.torch import load, load_file
+from torch import Tensor, nn
 
+from streamproc_stages.models import comparer, resnet
 from streamproc_stages.models.batches import batches
-from streamproc_stages.models.compact import STRIDE, SolarCompact
+from streamproc_stages.models.compact import STRIDE, SolarCompact, for_inference
 from streamproc_stages.models.devices import choose_precision
 from streamproc_stages.models.int8 import quantise
 
 WEIGHTS = Path(__file__).parent / "weights" / "solar-compact.safetensors"
 _MULTIPLE = 16
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 class Describer:
@@ -32,12 +37,9 @@ class Describer:
         self.fingerprint = hashlib.blake2b(stored, digest_size=8).hexdigest()
         self.background = state.pop("background").to(device, dtype)
         """(n, 64): descriptors of ordinary clutter, to tell how common a descriptor is."""
-        with torch.device("meta"):  # draws nothing from the caller's random numbers
-            network = SolarCompact()
-        network.load_state_dict(state, assign=True)
-        self._network = network.for_inference(
-            device, torch.float32 if self.precision == "int8" else dtype
-        )
+        self._network = network = _filled(SolarCompact, state)
+        for_inference(network.head, device, torch.float32)
+        for_inference(network.trunk, device, torch.float32 if self.precision == "int8" else dtype)
         if self.precision == "int8":
             quantise(network.trunk, ranges, dtype)
 
@@ -50,10 +52,38 @@ class Describer:
 
     def grids(self, pictures: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
         """For each RGB picture, descriptors (rows, columns, 64), brought back from the device."""
+        return self._each(lambda batch: self.trunk(batch)[0], pictures)
+
+    def features(self, pictures: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
+        """For each RGB picture, ResNet's descriptors (cells, 256)."""
+        return self._each(self._resnet, pictures)
+
+    def compare(self, maps: Sequence[NDArray[np.float32]]) -> list[float]:
+        """For each stack of maps, the comparer's log odds."""
+        return [float(odds) for odds in self._each(self._comparer, maps)]
+
+    @cached_property
+    def _resnet(self) -> nn.Module:
+        network = _filled(resnet.ResNet, load_file(resnet.WEIGHTS))
+        for_inference(network, self.device, self.dtype)
+        return network
+
+    @cached_property
+    def _comparer(self) -> nn.Module:
+        network = _filled(comparer.Comparer, load_file(comparer.WEIGHTS))
+        for_inference(network, self.device, torch.float32)
+        return network
+
+    @torch.inference_mode()
+    def _each(
+        self, network: Callable[[Tensor], Tensor], inputs: Sequence[NDArray[Any]]
+    ) -> list[NDArray[np.float32]]:
+        # Every batch is started before any is fetched, so that a GPU waits only once.
+        started = [(members, network(batch)) for members, batch in batches(inputs, self.device)]
         results: dict[int, NDArray[np.float32]] = {}
-        for members, batch in batches(pictures, self.device):
-            results.update(zip(members, self.trunk(batch)[0].float().cpu().numpy(), strict=True))
-        return [results[k] for k in range(len(pictures))]
+        for members, outputs in started:
+            results.update(zip(members, outputs.cpu().float().numpy(), strict=True))
+        return [results[k] for k in range(len(inputs))]
 
     @torch.inference_mode()
     def vectors(self, grids: Sequence[Tensor]) -> NDArray[np.float32]:
@@ -71,6 +101,13 @@ class Describer:
         """For descriptors (..., 64), how alike they are to the nearest of ordinary clutter."""
         alike = torch.from_numpy(cells).to(self.device, self.dtype) @ self.background.T
         return alike.view(*cells.shape[:-1], 8, -1).amax(-1).float().mean(-1).cpu().numpy()
+
+
+def _filled(kind: type[Network], state: dict[str, Tensor]) -> Network:
+    with torch.device("meta"):  # draws nothing from the caller's random numbers
+        network = kind()
+    network.load_state_dict(state, assign=True)
+    return network
 
 
 def _padded(batch: Tensor) -> Tensor:

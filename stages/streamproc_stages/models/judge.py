@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 FOLDER = Path(__file__).parent / "weights"
-Name = Literal["gate", "verdict"]
+Name = Literal["gate", "verdict", "review"]
 
 
 @cache

@@ -1,6 +1,6 @@
 """Joins sightings into appearances."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -21,6 +21,7 @@ from streamproc import (
 from streamproc_stages.parts import Focus, Skipped
 from streamproc_stages.track.appearance import Appearance
 from streamproc_stages.track.follower import Follower, Seen
+from streamproc_stages.track.suspects import Suspect
 from streamproc_stages.vision.geometry import bounds
 
 _REMEMBERED = 8  # keyframes through which a late find is traced back
@@ -43,7 +44,9 @@ class Tracker(StreamStage):
     hold: float = option(
         0.1, "Share of the threshold that keeps a confirmed instance in view.", least=0, most=1
     )
+    confirm: bool = option(True, "Count an instance that is sighted weakly in three keyframes.")
 
+    _suspects: dict[str, Suspect] = field(default_factory=lambda: defaultdict(Suspect), init=False)
     _open: dict[str, Appearance] = field(default_factory=dict, init=False)
     _ended_at: dict[str, float] = field(default_factory=dict, init=False)
     _keyframes: deque[Frame] = field(default_factory=lambda: deque(maxlen=_REMEMBERED), init=False)
@@ -56,7 +59,7 @@ class Tracker(StreamStage):
         known = [query for query in frame[Queries] if query.name in self._open]
         begun = []
         for query in frame[Queries]:
-            if query.name not in self._open and (instances := self._confirmed(frame, query)):
+            if query.name not in self._open and (instances := self._noticed(frame, query)):
                 self._open[query.name] = Appearance.begin(frame, instances)
                 begun.append(query)
                 yield self._open[query.name].appeared()
@@ -78,10 +81,13 @@ class Tracker(StreamStage):
         while self._open:
             yield self._open.pop(next(iter(self._open))).disappeared(end.time, end.reason)
 
-    def _confirmed(self, frame: Frame, query: Query) -> list[Seen]:
-        sightings = [s for s in frame[Sightings].items if s.query == query.name]
-        sightings.sort(key=lambda s: -s.score)
-        return [Seen(s, frame[Pixels]) for s in sightings if s.score >= query.threshold]
+    def _noticed(self, frame: Frame, query: Query) -> list[Seen]:
+        if instances := _sighted(frame, query, query.threshold):
+            self._suspects.pop(query.name, None)
+            return instances
+        best = next(iter(_sighted(frame, query, 0)), None)
+        seen = self._suspects[query.name].consider(best, query.threshold) if self.confirm else None
+        return [seen] if seen else []
 
     def _find_start(self, frame: Frame, query: Query) -> None:
         appearance, since = self._open[query.name], self._ended_at.get(query.name, -1)
@@ -101,7 +107,7 @@ class Tracker(StreamStage):
 
     def _continue(self, frame: Frame, query: Query) -> None:
         appearance, least = self._open[query.name], query.threshold * self.hold
-        instances = self._confirmed(frame, query)
+        instances = _sighted(frame, query, query.threshold)
         if appearance.lost_at is None:
             instances += [seen for seen in appearance.latest if _untouched(seen, frame)]
         if instances:
@@ -123,6 +129,12 @@ class Tracker(StreamStage):
             if appearance.lost_at is not None and now - appearance.lost_at >= self.patience:
                 self._ended_at[name] = appearance.lost_at
                 yield self._open.pop(name).disappeared(now, "gone")
+
+
+def _sighted(frame: Frame, query: Query, least: float) -> list[Seen]:
+    """Best first."""
+    own = [s for s in frame[Sightings].items if s.query == query.name and s.score >= least]
+    return [Seen(s, frame[Pixels]) for s in sorted(own, key=lambda s: -s.score)]
 
 
 def _untouched(seen: Seen, frame: Frame) -> bool:

@@ -1,99 +1,120 @@
-"""Aligns a crop of a frame to a reference drawing, by where each cell finds its likeness."""
+"""Aligns a crop of a frame to a drawing of an example, by where each cell finds its likeness."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from streamproc_stages.models.compact import CENTRE, STRIDE
-from streamproc_stages.models.describer import Describer
-from streamproc_stages.vision.artwork import Artwork
-from streamproc_stages.vision.geometry import Floats, shifting
+from streamproc_stages.vision.artwork import Drawing
+from streamproc_stages.vision.geometry import Bytes, Floats, shifting, size_of, warp_between, warped
+from streamproc_stages.vision.pyramid import Pyramid
 
-_REACH = 2  # cells, each way
-_STEPS = np.indices((2 * _REACH + 1,) * 2)[::-1].reshape(2, -1).T - _REACH  # (25, 2) x and y
-_MOMENTS = np.column_stack([_STEPS, _STEPS**2, _STEPS.prod(1)]).astype(np.float32)
+REACH = 2  # steps, each way
+STEPS = np.indices((2 * REACH + 1,) * 2)[::-1].reshape(2, -1).T - REACH
+"""(25, 2): x and y of the steps at which a cell is compared."""
+
+_MOMENTS = np.column_stack([STEPS, STEPS**2, STEPS.prod(1), np.ones(len(STEPS))])
 _SHARPNESS = 16.0  # as in training, where it makes a softmax interpolate between cells
 _MOST_CELLS = 400
-# How far a cell's likeness is expected from the current estimate, in cells, round by round.
+# How far a cell's likeness is expected from the current estimate, in steps, round by round.
 _SPREADS = (1.5, 0.9, 0.7)
-# Resistance to shift, to the four linear terms, and to perspective.
-_STIFFNESS = np.diag([0.01, 0.01, 0.06, 0.06, 0.06, 0.06, 0.6, 0.6])
+# Resistance to shift, to the four linear terms, to perspective, and to the six ways to bend.
+_STIFFNESS = np.array([0.01] * 2 + [0.04] * 4 + [0.4] * 2 + [0.08] * 6)
+_BENDS = 6
+
+
+@dataclass(frozen=True)
+class Pose:
+    """How an example lies in a frame: on a plane, and bent as on a can or on cloth."""
+
+    plane: Floats
+    """(4, 2): its outline if it were flat."""
+    bend: Floats = field(default_factory=lambda: np.zeros(_BENDS))
 
 
 @dataclass(frozen=True)
 class Fit:
-    correction: Floats
-    """Homography from the reference's pixels to where they lie in the crop."""
+    pose: Pose
     moved: float
-    """How far that moves the cells, root mean square, in pixels."""
+    """How far the correction moved the cells, root mean square, in the drawing's pixels."""
     alike: Floats
-    """Each of the reference's cells against the crop, once corrected."""
-    nearby: Floats
-    """Each cell's best likeness within reach, aligned or not."""
+    """Each telling cell against the crop, once corrected."""
 
 
-class Reference:
-    """An example drawn upright at one size, with its telling cells."""
+class Lattice:
+    """A drawing's cells, and the ways in which they can move together."""
 
-    def __init__(self, model: Describer, artwork: Artwork, size: int) -> None:
-        self.drawing = artwork.draw(size, 12)
-        weights = self.drawing.weights.ravel()
+    def __init__(self, drawing: Drawing) -> None:
+        self.drawing, self._size = drawing, size_of(drawing.outline)
+        weights = drawing.weights.ravel()
         telling = np.flatnonzero(weights > 0.15)
-        telling = telling[:: -(-len(telling) // _MOST_CELLS)]
-        self.weights = weights[telling] / weights[telling].sum()
-        rows, columns = self.drawing.weights.shape
-        self.places = np.stack(np.divmod(telling, columns)[::-1], 1)
-        around = (self.places[:, None] + _STEPS).clip(0, [columns - 1, rows - 1])
-        self._around = around[..., 1] * columns + around[..., 0]
+        self.telling = telling[:: -(-len(telling) // _MOST_CELLS)]
+        """The cells that are compared, numbered row by row."""
+        self.weights = weights[self.telling] / weights[self.telling].sum()
+        self.places = np.indices(drawing.weights.shape)[::-1].reshape(2, -1).T
 
-        (grid,) = model.grids([self.drawing.rgb])
-        self._cells = grid.reshape(rows * columns, -1)[telling]
-        self.commonness = model.commonness(self._cells)
-        # A lopsided neighbourhood pulls the estimate even when nothing has moved.
-        own = self._likeness(grid)
-        self._pulls = [_peaks(own, np.zeros((len(own), 2)), spread)[0] for spread in _SPREADS]
+        centre = drawing.outline.mean(0)
+        self._unit = float(np.linalg.norm(drawing.outline[0] - centre))
+        self._from_unit = shifting(*centre) @ np.diag([self._unit, self._unit, 1])
+        self._to_unit = np.linalg.inv(self._from_unit)
+        self._points = self.places * STRIDE + CENTRE
+        motions = _motions((self._points - centre) / self._unit)
+        self._bends = motions[..., -_BENDS:].reshape(-1, _BENDS) * self._unit
+        self._corner_bends = _motions((drawing.outline - centre) / self._unit)[..., -_BENDS:]
+        self._motions = motions[self.telling]
 
-        self._centre = self.drawing.outline.mean(0)
-        self._unit = np.linalg.norm(self.drawing.outline[0] - self._centre)
-        x, y = ((self.places * STRIDE + CENTRE - self._centre) / self._unit).T
-        one, zero = np.ones_like(x), np.zeros_like(x)
-        self._jacobian = np.stack(
-            [
-                np.stack([one, zero, x, y, zero, zero, x * x, x * y], 1),
-                np.stack([zero, one, zero, zero, x, y, x * y, y * y], 1),
-            ],
-            1,
+    def crop(self, frame: Pyramid, pose: Pose) -> Bytes:
+        """The frame, warped so that the example should lie as in the drawing."""
+        bent = self._points + (self._bends @ pose.bend).reshape(-1, 2)
+        points = warped(bent, warp_between(self.drawing.outline, pose.plane))
+        lattice = points.reshape(*self.drawing.weights.shape, 2)
+        return frame.sample(lattice, STRIDE, self._size / size_of(pose.plane))
+
+    def outline(self, pose: Pose) -> Floats:
+        bent = self.drawing.outline + self._corner_bends @ pose.bend * self._unit
+        return warped(bent, warp_between(self.drawing.outline, pose.plane))
+
+    def pulls(self, own: Floats) -> list[Floats]:
+        """From the drawing's likeness to itself: where lopsided neighbours pull each cell."""
+        return [_peaks(own, np.zeros((len(own), 2)), spread)[0] for spread in _SPREADS]
+
+    def fit(self, pose: Pose, likeness: Floats, pulls: list[Floats], step: int) -> Fit:
+        """`likeness` (telling cells, 25) is to the crop at `pose`, at steps of `step` pixels."""
+        flow, scale = np.zeros((len(likeness), 2)), step / self._unit
+        flat = self._motions.reshape(-1, len(_STIFFNESS))
+        straighten = np.zeros(len(_STIFFNESS))
+        straighten[-_BENDS:] = (
+            _STIFFNESS[-_BENDS:] * pose.bend * self._unit / STRIDE * step / STRIDE
+        )
+        for spread, pull in zip(_SPREADS, pulls, strict=True):
+            peak, sureness, alike = _peaks(likeness, flow, spread)
+            trust = self.weights * np.maximum(alike - 0.2, 0.01) ** 2
+            weighted = (sureness * (trust / trust.sum())[:, None, None]) @ self._motions
+            weighted = weighted.reshape(flat.shape)
+            normal, wanted = flat.T @ weighted, (peak - pull).ravel() @ weighted - straighten
+            terms = cv2.solve(normal + np.diag(_STIFFNESS), wanted[:, None])[1][:, 0]
+            flow = (flat @ terms).reshape(-1, 2)
+
+        x, y, a, b, c, d, g, h, *bend = terms * scale
+        correction = self._from_unit @ [[1 + a, b, x], [c, 1 + d, y], [-g, -h, 1]] @ self._to_unit
+        upright = self.drawing.outline
+        plane = warped(upright, warp_between(upright, pose.plane) @ correction)
+        return Fit(
+            Pose(plane, pose.bend + bend) if _is_plausible(plane) else pose,
+            float(np.sqrt(self.weights @ (flow**2).sum(1))) * step,
+            _peaks(likeness, flow, 0.45)[2],
         )
 
-    def fit(self, grid: Floats) -> Fit:
-        """`grid` describes a crop that has the drawing's size and is within two cells of it."""
-        likeness = self._likeness(grid)
-        flow = np.zeros((len(likeness), 2))
-        flat = self._jacobian.reshape(-1, 8)
-        for spread, pull in zip(_SPREADS, self._pulls, strict=True):
-            peak, sureness, alike = _peaks(likeness, flow, spread)
-            trust = self.weights * np.clip(alike - 0.2, 0.01, None) ** 2
-            weighted = (sureness * (trust / trust.sum())[:, None, None]) @ self._jacobian
-            weighted = weighted.reshape(-1, 8)
-            terms = np.linalg.solve(
-                flat.T @ weighted + _STIFFNESS, (peak - pull).ravel() @ weighted
-            )
-            flow = self._jacobian @ terms
 
-        x, y, a, b, c, d, g, h = terms * STRIDE / self._unit
-        unit = shifting(*self._centre) @ np.diag([self._unit, self._unit, 1])
-        correction = unit @ [[1 + a, b, x], [c, 1 + d, y], [-g, -h, 1]] @ np.linalg.inv(unit)
-        moved = float(np.sqrt(self.weights @ (flow**2).sum(1))) * STRIDE
-        return Fit(correction, moved, _peaks(likeness, flow, 0.45)[2], likeness.max(1))
-
-    def merit(self, alike: Floats) -> Floats:
-        """Likeness on a scale where 0 is as alike as clutter gets and 1 is identical."""
-        return np.asarray((alike - self.commonness) / np.maximum(1 - self.commonness, 0.15))
-
-    def _likeness(self, grid: Floats) -> Floats:
-        """(cells, 25): each telling cell against the crop's cells around its place."""
-        around = grid.reshape(-1, grid.shape[2]).take(self._around, 0)
-        return np.asarray((around @ self._cells[..., None])[..., 0])
+def _motions(points: Floats) -> Floats:
+    """(points, 2, 14): how each term of a pose moves each point. Bends keep the middle in place."""
+    x, y = points.T
+    one, o = np.ones_like(x), np.zeros_like(x)
+    xx, yy = x * x - np.mean(x * x) / 2, y * y - np.mean(y * y) / 2
+    across = [one, o, x, y, o, o, x * x, x * y, xx, yy, x * xx, o, o, o]
+    down = [o, one, o, o, x, y, x * y, y * y, o, o, o, xx, yy, y * yy]
+    return np.array([across, down]).transpose(2, 0, 1)
 
 
 def _peaks(likeness: Floats, flow: Floats, spread: float) -> tuple[Floats, Floats, Floats]:
@@ -101,10 +122,18 @@ def _peaks(likeness: Floats, flow: Floats, spread: float) -> tuple[Floats, Float
 
     The covariance lets a cell on a straight edge say nothing about sliding along that edge.
     """
-    logits = likeness * _SHARPNESS + (2 * flow @ _STEPS.T - (_STEPS**2).sum(1)) / (2 * spread**2)
-    shares = np.exp(logits - logits.max(1, keepdims=True))
-    shares /= shares.sum(1, keepdims=True)
-    x, y, xx, yy, xy = (shares @ _MOMENTS).T
+    prior = (2 * flow @ STEPS.T - (STEPS**2).sum(1)) / (2 * spread**2)
+    shares = np.exp(likeness * _SHARPNESS + prior)
+    sums = (shares @ _MOMENTS).T
+    x, y, xx, yy, xy, _ = sums / sums[-1]
     xx, yy, xy = xx - x * x + 0.15, yy - y * y + 0.15, xy - x * y
     sureness = (np.array([[yy, -xy], [-xy, xx]]) / (xx * yy - xy * xy)).T
-    return np.stack([x, y], 1), sureness, (shares * likeness).sum(1)
+    return np.array([x, y]).T, sureness, np.vecdot(shares, likeness) / sums[-1]
+
+
+def _is_plausible(outline: Floats) -> bool:
+    """Whether a flat rectangle, seen from the front, could look like this."""
+    sides = outline[[1, 2, 3, 0]] - outline
+    following = sides[[1, 2, 3, 0]]
+    turns = sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]
+    return bool(turns.min() > max(turns.max() / 6, 16))

@@ -30,3 +30,15 @@ def colour_agreement(drawing: Drawing, crop: Bytes) -> float:
         return 1 - float(np.vdot(ink, seen_vivid) / max(ink.sum(), 1))
     same = (np.cos(hue - seen_hue) > _SAME_HUE) & (seen_vivid > 0)
     return float(coloured[same].sum() / coloured.sum())
+
+
+def chroma_agreement(drawing: Drawing, crop: Bytes) -> float:
+    """The cosine, -1 to 1, between their colours without brightness. It is 0 if one is grey."""
+    own, seen = (
+        (cv2.cvtColor(cv2.blur(rgb, (5, 5)), cv2.COLOR_RGB2YCrCb)[..., 1:] - np.float32(128))
+        * drawing.inside[..., None]
+        for rgb in (drawing.rgb, crop)
+    )
+    grey = 30 * drawing.inside.sum() + 1
+    norms = np.sqrt((np.vdot(own, own) + grey) * (np.vdot(seen, seen) + grey))
+    return float(np.vdot(own, seen) / norms)

@@ -2,38 +2,35 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.vision.alignment import Fit, Reference
+from streamproc_stages.vision.alignment import Fit, Lattice, Pose
 from streamproc_stages.vision.artwork import Artwork, Drawing
-from streamproc_stages.vision.edges import EdgePattern, weighted_quantiles
-from streamproc_stages.vision.geometry import (
-    Bytes,
-    Floats,
-    corners,
-    is_plausible,
-    share_within,
-    size_of,
-    warp_between,
-    warped,
-)
+from streamproc_stages.vision.descriptors import DescriptorPattern
+from streamproc_stages.vision.edges import EdgePattern
+from streamproc_stages.vision.geometry import Bytes, Floats, corners, share_within, size_of
+from streamproc_stages.vision.opinion import Opinion
 from streamproc_stages.vision.pyramid import Pyramid
-from streamproc_stages.vision.tasks import Task
+from streamproc_stages.vision.tasks import Task, ask
 
-AGREEMENTS = 40
+AGREEMENTS = 38
 """The first measures rise with agreement; the rest are context."""
 
 # Sizes at which crops are compared. Everything is judged at the usual one; something large and
 # detailed is also judged at the finest that it allows, where one slide differs from the next.
 _COARSE, _USUAL, _FINER = 44, 64, (128, 300)
-_SETTLED = 1.5  # pixels; after a larger correction the crop is looked at again
-_LEAST_MERIT = 0.0
+# After a larger correction than this, in pixels, the crop is looked at again.
+_DESCRIPTORS_SETTLED, _EDGES_SETTLED = 3.0, 0.7
+_LEAST_MERIT = {_COARSE: -0.25, _USUAL: -0.25}
+_WORTH_A_CLOSER_LOOK = -3.0  # the comparer's log odds
 
 
 @dataclass(frozen=True)
 class Evidence:
+    pose: Pose
     outline: Floats
     measures: Floats
     crop: Bytes
@@ -41,34 +38,68 @@ class Evidence:
     drawing: Drawing
 
 
+class _Reference:
+    """An example drawn upright at one size."""
+
+    def __init__(self, model: Describer, artwork: Artwork, size: int) -> None:
+        self._model, self.lattice = model, Lattice(artwork.draw(size, 12))
+        self.descriptors = DescriptorPattern(model, self.lattice)
+
+    @cached_property
+    def edges(self) -> EdgePattern:
+        return EdgePattern(self.lattice)
+
+    def align(self, frame: Pyramid, pose: Pose) -> Task[tuple[Fit, list[float]]]:
+        grid = yield from ask(self._model.grids, self.lattice.crop(frame, pose))
+        return self.descriptors.align(grid, pose)
+
+    def compare(self, frame: Pyramid, pose: Pose) -> Task[tuple[Pose, Bytes, list[float]]]:
+        """Align to the pixel, then measure. The first measure is the comparer's log odds."""
+        fit = self.edges.align(self.lattice.crop(frame, pose), pose)
+        if fit.moved > _EDGES_SETTLED:
+            fit = self.edges.align(self.lattice.crop(frame, fit.pose), fit.pose)
+        crop = self.lattice.crop(frame, fit.pose)
+        maps, measures = self.edges.compare(crop)
+        return fit.pose, crop, [(yield from ask(self._model.compare, maps)), *measures]
+
+
 class Examiner:
     """Gathers evidence on one example."""
 
     def __init__(self, model: Describer, artwork: Artwork) -> None:
         self._model, self._artwork = model, artwork
-        self._references: dict[int, Reference] = {}
-        self._patterns: dict[int, EdgePattern] = {}
+        self._references: dict[int, _Reference] = {}
+
+    @cached_property
+    def opinion(self) -> Opinion:
+        return Opinion(self._model, self._artwork)
 
     def examine(
         self, frame: Pyramid, outline: Floats, *, persist: bool = False
     ) -> Task[Evidence | None]:
         """None if it is plainly something else, unless told to `persist`."""
+        pose, usual = Pose(outline), self._reference(_USUAL)
         for size in (_COARSE, _USUAL):
-            outline, fit = yield from self._align(frame, outline, size)
-            if not persist and self._best_part(size, fit) < _LEAST_MERIT:
+            fit, by_cells = yield from self._reference(size).align(frame, pose)
+            self.dbg = [by_cells] if size == _COARSE else [*self.dbg, by_cells]
+            pose = fit.pose
+            if not persist and by_cells[0] < _LEAST_MERIT[size]:
                 return None
-        if fit.moved > _SETTLED:
-            outline, fit = yield from self._align(frame, outline, _USUAL)
-        crop = self._crop(frame, outline, _USUAL)
-        usual = finest = self._agreement(crop, _USUAL, fit)
-        reached, detail = _USUAL, min(size_of(outline), self._artwork.size)
-        for size in (size for size in _FINER if size * 1.1 <= detail):
-            (outline, fit), reached = (yield from self._align(frame, outline, size)), size
+        if fit.moved > _DESCRIPTORS_SETTLED:
+            fit, by_cells = yield from usual.align(frame, pose)
+        pose, crop, by_edges = yield from usual.compare(frame, fit.pose)
+        measures, reached = [*by_edges, *by_cells], _USUAL
+
+        detail = min(size_of(pose.plane), self._artwork.size)
+        for size in _FINER:
+            if size * 1.1 <= detail and by_edges[0] > _WORTH_A_CLOSER_LOOK:
+                (fit, by_cells) = yield from self._reference(size).align(frame, pose)
+                pose, reached = fit.pose, size
         if reached != _USUAL:
-            finest = self._agreement(self._crop(frame, outline, reached), reached, fit)
-        context = self._context(frame, outline, reached)
-        measures = np.array([*usual, *finest, *context], np.float32)
-        return Evidence(outline, measures, crop, self._reference(_USUAL).drawing)
+            pose, _, by_edges = yield from self._reference(reached).compare(frame, pose)
+        measures += [*by_edges, *by_cells, *self._context(frame, pose, reached)]
+        outline = usual.lattice.outline(pose)
+        return Evidence(pose, outline, np.array(measures, np.float32), crop, usual.lattice.drawing)
 
     def fitted_into(self, outline: Floats) -> Floats:
         """The example's outline with the centre, size and turn of `outline`."""
@@ -77,57 +108,25 @@ class Examiner:
         centred = self._artwork.outline - self._artwork.outline.mean(0)
         return np.asarray(centred @ [[x, y], [-y, x]] + outline.mean(0))
 
-    def _reference(self, size: int) -> Reference:
+    def _reference(self, size: int) -> _Reference:
         if size not in self._references:
-            self._references[size] = Reference(self._model, self._artwork, size)
+            self._references[size] = _Reference(self._model, self._artwork, size)
         return self._references[size]
 
-    def _pattern(self, size: int) -> EdgePattern:
-        if size not in self._patterns:
-            self._patterns[size] = EdgePattern(self._reference(size).drawing)
-        return self._patterns[size]
-
-    def _crop(self, frame: Pyramid, outline: Floats, size: int) -> Bytes:
-        drawing = self._reference(size).drawing
-        warp = warp_between(outline, drawing.outline)
-        return frame.render(warp, size / size_of(outline), drawing.rgb.shape[1::-1])
-
-    def _align(self, frame: Pyramid, outline: Floats, size: int) -> Task[tuple[Floats, Fit]]:
-        (grid,) = yield [self._crop(frame, outline, size)]
-        reference = self._reference(size)
-        fit, upright = reference.fit(grid), reference.drawing.outline
-        corrected = warped(upright, warp_between(upright, outline) @ fit.correction)
-        return corrected if is_plausible(corrected) else outline, fit
-
-    def _best_part(self, size: int, fit: Fit) -> float:
-        reference = self._reference(size)
-        return float(weighted_quantiles(reference.merit(fit.alike), reference.weights, (0.6,))[0])
-
-    def _agreement(self, crop: Bytes, size: int, fit: Fit) -> list[float]:
-        reference = self._reference(size)
-        weights, merit = reference.weights, reference.merit(fit.alike)
-        return [
-            weights @ fit.alike,
-            weights @ merit,
-            weights @ reference.merit(fit.nearby),
-            *weighted_quantiles(merit, weights, (0.1, 0.3, 0.6, 0.85)),
-            -min(fit.moved, 8),
-            *self._pattern(size).compare(crop),
-        ]
-
-    def _context(self, frame: Pyramid, outline: Floats, reached: int) -> list[float]:
+    def _context(self, frame: Pyramid, pose: Pose, reached: int) -> list[float]:
         """What makes agreement more or less telling: the example's detail, and the pose."""
-        reference, size = self._reference(_USUAL), size_of(outline)
+        reference, outline = self._reference(_USUAL), pose.plane
         width, height = self._artwork.outline[2] - self._artwork.outline[0]
         across = (outline[1] - outline[0] + outline[2] - outline[3]) / (2 * width)
         down = (outline[3] - outline[0] + outline[2] - outline[1]) / (2 * height)
         most, least = np.linalg.svd([across, down], compute_uv=False)
         return [
-            math.log(min(size, 128)),
+            math.log(min(size_of(outline), 128)),
             math.log(min(self._artwork.size, 128)),
             math.log(reached),
-            math.log(self._pattern(_USUAL).length + 1),
-            reference.weights @ reference.commonness,
+            math.log(reference.edges.length + 1),
+            reference.descriptors.commonness,
+            float(np.linalg.norm(pose.bend)),
             self._artwork.elongation,
             float(self._artwork.is_photo),
             math.log(most / max(least, 1e-6)),

@@ -54,9 +54,7 @@ def overlap(a: Floats, b: Floats) -> float:
     return shared / max(area + size_of(b) ** 2 - shared, 1e-6)
 
 
-def is_plausible(outline: Floats) -> bool:
-    """Whether a flat rectangle, seen from the front, could look like this."""
-    sides = np.roll(outline, -1, 0) - outline
-    following = np.roll(sides, -1, 0)
-    turns = sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]
-    return bool(turns.min() > max(turns.max() / 6, 16))
+def weighted_quantiles(values: Floats, weights: Floats, shares: tuple[float, ...]) -> Floats:
+    order = values.argsort()
+    total = weights[order].cumsum()
+    return np.asarray(values[order[total.searchsorted(np.multiply(shares, total[-1]))]])

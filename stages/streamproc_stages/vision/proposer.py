@@ -1,7 +1,7 @@
 """Proposes places where examples may be: from their views, and from their scene vectors."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -11,7 +11,7 @@ from streamproc_stages.models.judge import log_odds
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.geometry import Floats, overlap
 from streamproc_stages.vision.grids import Grids
-from streamproc_stages.vision.scenes import SceneIndex, SceneModel, Tiles
+from streamproc_stages.vision.scenes import Tiles
 from streamproc_stages.vision.search import ViewIndex
 from streamproc_stages.vision.views import simulate
 
@@ -19,6 +19,8 @@ _SAME_PLACE = 0.35
 
 Proposal = tuple[int, Floats]
 """An example's number, and an outline."""
+SceneSearch = Callable[[Floats], dict[int, int]]
+"""Given tiles' vectors: for each example that is like one of the tiles, that tile."""
 
 
 def distinct(outlines: Iterable[Floats]) -> Iterator[Floats]:
@@ -31,10 +33,9 @@ def distinct(outlines: Iterable[Floats]) -> Iterator[Floats]:
 
 
 class Proposer:
-    def __init__(self, model: Describer, scenes: SceneModel, artworks: Sequence[Artwork]) -> None:
-        self._artworks = artworks
+    def __init__(self, model: Describer, artworks: Sequence[Artwork], scenes: SceneSearch) -> None:
+        self._artworks, self._scenes = artworks, scenes
         self._views = ViewIndex(model, [simulate(model, artwork) for artwork in artworks])
-        self._scenes = SceneIndex(scenes, [artwork.rgb for artwork in artworks])
 
     def propose(
         self, frames: Sequence[tuple[Grids, Tiles]], least: Sequence[float], most: int
@@ -56,7 +57,7 @@ class Proposer:
     def _choose(
         self, chances: Floats, outlines: Floats, tiles: Tiles, least: Sequence[float], most: int
     ) -> Iterator[Proposal]:
-        scenes, passed = self._scenes.search(tiles.vectors), (least < chances.T).sum(0)
+        scenes, passed = self._scenes(tiles.vectors), (least < chances.T).sum(0)
         for example in sorted({*np.flatnonzero(passed).tolist(), *scenes}):
             ranked = outlines[example, np.argsort(-chances[example], kind="stable")].astype(float)
             places = list(islice(distinct(ranked[: passed[example]]), most))

@@ -23,22 +23,24 @@ class Pyramid:
         return self._levels[level]
 
     def render(
-        self,
-        warp: Floats,
-        scale: float,
-        size: tuple[int, int],
-        ground: tuple[int, ...] | None = None,
+        self, warp: Floats, scale: float, size: tuple[int, int], ground: tuple[int, ...]
     ) -> Bytes:
-        """The picture through `warp`, which resizes it by about `scale`, without aliasing.
-
-        Beyond the picture's edges lies `ground`, or else the nearest pixel.
-        """
-        level = max(math.floor(0.35 - math.log2(scale)), 0)
+        """The picture on `ground`, through `warp`, which resizes it by about `scale`."""
+        level = _level_for(scale)
         picture = cv2.warpPerspective(
-            self[level],
-            warp @ scaling(2**level),
-            size,
-            borderMode=cv2.BORDER_REPLICATE if ground is None else cv2.BORDER_CONSTANT,
-            borderValue=ground or 0,
+            self[level], warp @ scaling(2**level), size, borderValue=ground
         )
         return np.asarray(picture, np.uint8)
+
+    def sample(self, lattice: Floats, spacing: int, scale: float) -> Bytes:
+        """A picture whose cells of `spacing` pixels lie at `lattice` (rows, columns, 2)."""
+        level = _level_for(scale)
+        points = ((lattice + 0.5) / 2**level - 0.5).astype(np.float32)
+        dense = cv2.resize(points, None, fx=spacing, fy=spacing)
+        picture = cv2.remap(self[level], dense, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        return np.asarray(picture, np.uint8)
+
+
+def _level_for(scale: float) -> int:
+    """The finest level that can be resized by `scale` without aliasing."""
+    return max(math.floor(0.35 - math.log2(scale)), 0)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import cv2
-import faiss
 import numpy as np
 import torch
 
@@ -60,17 +59,3 @@ class CompactScenes:
 
 def _shrunk(rgb: Bytes) -> Bytes:
     return resized(rgb, SCENE_SIZE / math.sqrt(rgb.shape[0] * rgb.shape[1]))
-
-
-class SceneIndex:
-    def __init__(self, model: SceneModel, pictures: Sequence[Bytes]) -> None:
-        vectors, self._alike = model.vectors(pictures), model.alike
-        self._index = faiss.IndexFlatIP(vectors.shape[1])
-        self._index.add(vectors)
-
-    def search(self, vectors: Floats) -> dict[int, int]:
-        """For each picture that is like any of `vectors`, which of them it is most like."""
-        faiss.omp_set_num_threads(1)  # applies to the calling thread only
-        ends, cosines, pictures = self._index.range_search(vectors, self._alike)
-        tiles = np.repeat(np.arange(len(vectors)), np.diff(ends).astype(int))
-        return {int(pictures[k]): int(tiles[k]) for k in np.argsort(cosines, kind="stable")}

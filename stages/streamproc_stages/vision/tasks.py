@@ -1,23 +1,29 @@
-"""Lets step-by-step work on many candidates share calls of the network.
+"""Lets step-by-step work on many candidates share calls of the networks.
 
-A task is a generator that yields pictures, is sent their grids, and returns its result.
+A task is a generator that yields requests, is sent their answers, and returns its result.
 """
 
-from collections.abc import Generator, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
 from itertools import islice
-from typing import TypeVar
-
-from streamproc_stages.models.describer import Describer
-from streamproc_stages.vision.geometry import Bytes, Floats
+from typing import Any, TypeVar
 
 T = TypeVar("T")
-Task = Generator[list[Bytes], list[Floats], T]
+Network = Callable[[Sequence[Any]], Sequence[T]]
+Request = tuple[Network[Any], Any]
+Task = Generator[list[Request], list[Any], T]
+
+
+def ask(network: Network[T], given: Any) -> Task[T]:
+    """What `network`, which takes batches, makes of one input."""
+    (answer,) = yield [(network, given)]
+    return answer  # type: ignore[no-any-return]
 
 
 def together(tasks: Iterable[Task[T]]) -> Task[list[T]]:
     """One task that advances all of `tasks` in step."""
     running, results = dict(enumerate(tasks)), {}
-    answers: dict[int, list[Floats]] = {}
+    answers: dict[int, list[Any]] = {}
     while True:
         asked = {}
         for k, task in running.items():
@@ -27,15 +33,19 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T]]:
                 results[k] = finished.value
         if not asked:
             return [results[k] for k in sorted(results)]
-        grids = iter((yield [picture for pictures in asked.values() for picture in pictures]))
-        answers = {k: list(islice(grids, len(pictures))) for k, pictures in asked.items()}
+        replies = iter((yield [request for requests in asked.values() for request in requests]))
+        answers = {k: list(islice(replies, len(requests))) for k, requests in asked.items()}
         running = {k: running[k] for k in asked}
 
 
-def finish(model: Describer, task: Task[T]) -> T:
+def finish(task: Task[T]) -> T:
     try:
-        pictures = next(task)
+        requests = next(task)
         while True:
-            pictures = task.send(model.grids(pictures))
+            batches = defaultdict(list)
+            for network, given in requests:
+                batches[network].append(given)
+            replies = {network: iter(network(batch)) for network, batch in batches.items()}
+            requests = task.send([next(replies[network]) for network, _ in requests])
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]

@@ -15,7 +15,8 @@ from streamproc_stages.vision.pyramid import Pyramid
 from streamproc_stages.vision.tasks import Task, together
 
 # The judge is fitted where one candidate in a few is right. In video it is one in hundreds.
-_PRIOR_LOG_ODDS = -5.0
+_PRIOR_LOG_ODDS = -2.0
+_DOUBTFUL = (-4.0, 6.0)  # the judge's log odds between which a second opinion is sought
 _SAME_INSTANCE = 0.6  # share of an outline that lies inside a better one
 _LEAST_COLOUR = 0.5
 _COLOUR_WEIGHT = 4.0  # in log odds, when an example and a negative are told apart
@@ -74,6 +75,9 @@ class Jury:
         if evidence is None:
             return None
         odds = float(log_odds("verdict", torch.from_numpy(evidence.measures)))
+        if _DOUBTFUL[0] < odds < _DOUBTFUL[1]:
+            opinions = yield from self._examiners[picture].opinion.measure(frame, evidence.pose)
+            odds = float(log_odds("review", torch.tensor([odds, *opinions], dtype=torch.float32)))
         return Verdict(picture, evidence, odds + _PRIOR_LOG_ODDS)
 
     def _is_overruled(
