@@ -25,9 +25,9 @@ from streamproc_stages.vision.opinion import OPINIONS
 from streamproc_stages.vision.tasks import finish
 from training.trials import Trial, Trials, gather
 
-EPISODES = {"gate": 100, "verdict": 160}
+EPISODES = {"gate": 100, "verdict": 130}
 HIDDEN = 24
-NOISE = 0.15
+NOISE, REVIEW_NOISE = 0.15, 0.8  # in standard deviations of each measure
 
 
 def gate_rows(trial: Trial) -> Iterator[Floats]:
@@ -90,6 +90,33 @@ def fit_judge(rows: Floats, rising: int) -> dict[str, torch.Tensor]:
         }
 
 
+def fit_review(rows: Floats) -> dict[str, torch.Tensor]:
+    """A weighted sum of the verdict and the second opinion's measures.
+
+    On painted frames the verdict alone is best, since it was fitted on them. Heavy noise stands in
+    for what real footage does to any one measure, and spreads the weight over all of them.
+    """
+    labels, measures = torch.from_numpy(rows[:, 0]), torch.from_numpy(rows[:, 1:])
+    spread = measures.std(0)
+    noise = REVIEW_NOISE * torch.randn(8, *measures.shape)
+    weights = _logistic(measures / spread + noise, labels)[0] / spread
+    scale, offset = _logistic((measures @ weights)[:, None], labels)  # true odds, without noise
+    return {"weights": weights * scale, "offset": offset}
+
+
+def _logistic(measures: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Weights, none of them negative, and an offset."""
+    layer, mean = nn.Linear(measures.shape[-1], 1), measures.flatten(0, -2).mean(0)
+    optimiser = torch.optim.Adam(layer.parameters(), 0.03)
+    for _ in range(600):
+        odds = layer(measures - mean)[..., 0]
+        optimiser.zero_grad()
+        torch.autograd.backward(F.binary_cross_entropy_with_logits(odds, labels.expand_as(odds)))
+        optimiser.step()
+        layer.weight.detach().clamp_(min=0)
+    return layer.weight[0].detach(), layer(-mean)[0].detach()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=EPISODES)
@@ -112,9 +139,7 @@ def main() -> None:
         return
     save("verdict", fit_judge(rows[:, :-OPINIONS], evidence.AGREEMENTS))
     odds = log_odds("verdict", torch.from_numpy(rows[:, 1:-OPINIONS])).numpy()
-    save(
-        "review", fit_judge(np.column_stack([rows[:, 0], odds, rows[:, -OPINIONS:]]), 1 + OPINIONS)
-    )
+    save("review", fit_review(np.column_stack([rows[:, 0], odds, rows[:, -OPINIONS:]])))
 
 
 def save(name: Name, weights: dict[str, torch.Tensor]) -> None:

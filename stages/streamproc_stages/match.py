@@ -42,7 +42,7 @@ class Matcher(SceneStage):
     stays_with_previous = True
 
     gate: float = option(
-        0.15,
+        0.25,
         "Least chance that a view's fit is right for it to be verified. Lower is slower and finds "
         "a little more; 1 leaves only whole scenes.",
         least=0,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamproc import Decoded, End, Frame, Pixels, StreamStage, Tick, option
-from streamproc_stages.parts import Focus, Skipped
+from streamproc_stages.parts import Focus, Skipped, Thumbnail
 from streamproc_stages.vision.change import ChangeMeter
 
 _MOST_SKIPPED = 16
@@ -24,7 +24,7 @@ class Sampler(StreamStage):
     """
 
     needs = (Decoded,)
-    gives = (Pixels, Focus, Skipped)
+    gives = (Pixels, Focus, Skipped, Thumbnail)
 
     min_gap: float = option(0.2, "Shortest time between keyframes, in seconds.", least=0)
     motion_gap: float = option(
@@ -50,6 +50,7 @@ class Sampler(StreamStage):
 
     def on_frame(self, frame: Frame) -> Iterator[Frame | Tick]:
         thumbnail = frame[Decoded].thumbnail()
+        frame = frame.add(Thumbnail(thumbnail))
         if self._meter is None or self._meter.shape != thumbnail.shape:
             yield from self.on_end(End(frame.time))
             self._meter, self._skipped = ChangeMeter(thumbnail, self.change * 255), []

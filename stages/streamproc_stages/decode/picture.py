@@ -61,7 +61,7 @@ class Display:
             -1 if v < 0 else 1 for v in ((c, b) if self._transposed else (a, d))
         )
         # One reformatter for each job, since changing one's sizes is slow.
-        self._to_thumbnail, self._to_size, self._to_rgb = (VideoReformatter() for _ in range(3))
+        self._to_planes, self._to_size, self._to_rgb = (VideoReformatter() for _ in range(3))
         self._lock = Lock()  # the tracker converts frames on another thread than the sampler
 
     def picture(self, frame: VideoFrame) -> Decoded:
@@ -77,12 +77,16 @@ class Display:
         ]
 
     def _thumbnail(self, frame: VideoFrame) -> Bytes:
-        width, height = _thumbnail_size(working_size(self._stretched(frame), self._lines))
-        small = self._to_thumbnail.reformat(
-            frame, width, height, "yuv444p", interpolation="AREA", threads=1
+        size = _thumbnail_size(working_size(self._stretched(frame), self._lines))
+        if frame.format.name not in ("yuv420p", "yuvj420p"):
+            frame = self._to_planes.reformat(frame, format="yuv420p", threads=1)
+        luma, *chroma = (
+            np.frombuffer(p, np.uint8, p.height * p.line_size).reshape(p.height, -1)[:, : p.width]
+            for p in frame.planes
         )
-        planes = np.asarray(small.to_ndarray(), np.uint8)
-        return self._upright(planes.transpose(1, 2, 0)).transpose(2, 0, 1)
+        # Sixteen pixels of each cell's brightness are enough, at a third of the cost of them all.
+        luma = _resized(np.asarray(cv2.resize(luma, (2 * size[0], 2 * size[1]))), size)
+        return np.array([self._upright(p) for p in (luma, *(cv2.resize(c, size) for c in chroma))])
 
     def _pixels(self, frame: VideoFrame) -> Pixels:
         stretched = self._stretched(frame)

@@ -57,7 +57,7 @@ class _IntegerLayer(nn.Module):
 
     def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
         """`shortcut` is overwritten."""
-        if self._takes_pixels:
+        if self._takes_pixels and x.shape[1] == 3:
             x = F.pad(x.permute(0, 2, 3, 1), (0, 1)).permute(0, 3, 1, 2)
         given = (x, self._in_step, self._zero, *self._weights)
         rest = (self._bias, *self._shape, *self._result)

@@ -17,7 +17,13 @@ def _weights(name: Name, device: torch.device) -> dict[str, Tensor]:
     return load_file(FOLDER / f"{name}.safetensors", str(device))
 
 
-def log_odds(name: Name, measures: Tensor) -> Tensor:
+def reviewed(odds: float, opinions: list[float]) -> float:
+    """The verdict's log odds, weighed with a second opinion's measures."""
+    w = _weights("review", torch.device("cpu"))
+    return float(torch.tensor([odds, *opinions], dtype=torch.float32) @ w["weights"] + w["offset"])
+
+
+def log_odds(name: Literal["gate", "verdict"], measures: Tensor) -> Tensor:
     """One hidden layer, fitted by `training.judges`. Measures lie along the last axis."""
     w = _weights(name, measures.device)
     usual = measures.clamp(w["least"], w["most"])  # beyond these, its answer would be a guess

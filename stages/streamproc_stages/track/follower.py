@@ -1,11 +1,15 @@
 """Follows a known instance into other frames, by asking the verifier about one place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from streamproc import Decoded, Frame, Pixels, Probe, Sighting, Sightings
-from streamproc_stages.parts import Candidate, Candidates
+from streamproc_stages.parts import Candidate, Candidates, Thumbnail
+from streamproc_stages.vision.change import largest_step
 from streamproc_stages.vision.follow import likely_outlines
+from streamproc_stages.vision.geometry import bounds
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,11 @@ class Follower:
     def trace(self, seen: Seen, frames: Sequence[Frame], least: float) -> tuple[int, Seen]:
         """For how many of `frames`, nearest first, it stays in view; and its last sighting.
 
-        Tries the far end first, then bisects.
+        Tries the far end first; then where the picture steps most; and then bisects.
         """
         reached, missed = 0, len(frames)
         index = len(frames) - 1
+        guesses = _likely_edge(seen, frames)
         while reached < len(frames):
             found = self.look(seen, frames[index])
             if found and found.sighting.score >= least:
@@ -46,5 +51,17 @@ class Follower:
                 break
             else:
                 missed = index
-            index = min((reached + missed) // 2, len(frames) - 1)
+            halfway = min((reached + missed) // 2, len(frames) - 1)
+            index = next((k for k in guesses if reached <= k < missed), halfway)
         return reached, seen
+
+
+def _likely_edge(seen: Seen, frames: Sequence[Frame]) -> Iterator[int]:
+    """The two frames between which the picture changes most where the instance was."""
+    if len(frames) < 4 or not all(Thumbnail in frame for frame in frames):
+        return
+    thumbnails = [frame[Thumbnail].planes for frame in frames]
+    if len({planes.shape for planes in thumbnails}) == 1:
+        share = bounds(seen.sighting.outline) / np.tile(seen.pixels.rgb.shape[1::-1], 2)
+        after = largest_step(thumbnails, share)
+        yield from (after - 1, after)

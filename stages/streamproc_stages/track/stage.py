@@ -18,7 +18,7 @@ from streamproc import (
     Tick,
     option,
 )
-from streamproc_stages.parts import Focus, Skipped
+from streamproc_stages.parts import Focus, Skipped, Thumbnail
 from streamproc_stages.track.appearance import Appearance
 from streamproc_stages.track.follower import Follower, Seen
 from streamproc_stages.track.suspects import Suspect
@@ -68,7 +68,7 @@ class Tracker(StreamStage):
         for query in known:
             self._continue(frame, query)
         yield from self._expire(frame.time)
-        self._keyframes.append(frame.only(frozenset([Pixels, Queries])))
+        self._keyframes.append(frame.only(frozenset([Pixels, Queries, Thumbnail])))
         self._last_skipped = frame[Skipped].frames
         yield frame
 

@@ -1,5 +1,7 @@
 """Measures change between thumbnails, with running statistics only."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -63,5 +65,15 @@ class ChangeMeter:
         return boxes
 
 
+def largest_step(thumbnails: Sequence[Bytes], share: NDArray[np.float64]) -> int:
+    """Which differs most from the one before it, around a box given in shares of the sides."""
+    box = share * np.tile(thumbnails[0].shape[:0:-1], 2)
+    x0, y0, x1, y1 = (box + np.array([-2, -2, 3, 3])).clip(0).astype(int)
+    around = np.array([planes[:, y0:y1, x0:x1] for planes in thumbnails], np.int16)
+    return int(np.abs(np.diff(around, axis=0)).sum((1, 2, 3)).argmax()) + 1
+
+
 def _difference(a: Bytes, b: Bytes) -> Bytes:
-    return np.asarray((np.maximum(a, b) - np.minimum(a, b)).max(0))
+    return np.asarray(cv2.absdiff(a.reshape(len(a), -1), b.reshape(len(b), -1)).max(0)).reshape(
+        a.shape[1:]
+    )

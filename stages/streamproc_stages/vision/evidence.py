@@ -24,7 +24,7 @@ AGREEMENTS = 38
 _COARSE, _USUAL, _FINER = 44, 64, (128, 300)
 # After a larger correction than this, in pixels, the crop is looked at again.
 _DESCRIPTORS_SETTLED, _EDGES_SETTLED = 3.0, 0.7
-_LEAST_MERIT = {_COARSE: -0.25, _USUAL: -0.25}
+_LEAST_MERIT = {_COARSE: 0.15, _USUAL: 0.25}
 _WORTH_A_CLOSER_LOOK = -3.0  # the comparer's log odds
 
 
@@ -36,6 +36,8 @@ class Evidence:
     crop: Bytes
     """The frame, aligned to `drawing`."""
     drawing: Drawing
+    is_finest: bool
+    """Whether it was large and detailed enough to be compared at the finest size."""
 
 
 class _Reference:
@@ -81,7 +83,6 @@ class Examiner:
         pose, usual = Pose(outline), self._reference(_USUAL)
         for size in (_COARSE, _USUAL):
             fit, by_cells = yield from self._reference(size).align(frame, pose)
-            self.dbg = [by_cells] if size == _COARSE else [*self.dbg, by_cells]
             pose = fit.pose
             if not persist and by_cells[0] < _LEAST_MERIT[size]:
                 return None
@@ -98,8 +99,8 @@ class Examiner:
         if reached != _USUAL:
             pose, _, by_edges = yield from self._reference(reached).compare(frame, pose)
         measures += [*by_edges, *by_cells, *self._context(frame, pose, reached)]
-        outline = usual.lattice.outline(pose)
-        return Evidence(pose, outline, np.array(measures, np.float32), crop, usual.lattice.drawing)
+        outline, row = usual.lattice.outline(pose), np.array(measures, np.float32)
+        return Evidence(pose, outline, row, crop, usual.lattice.drawing, reached == _FINER[-1])
 
     def fitted_into(self, outline: Floats) -> Floats:
         """The example's outline with the centre, size and turn of `outline`."""

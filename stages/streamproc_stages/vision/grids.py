@@ -46,6 +46,8 @@ def describe(
     model: Describer, frames: Sequence[Bytes], regions: Sequence[Sequence[Box]], thorough: bool
 ) -> list[Grids]:
     """`regions` says what each frame must have covered. `thorough` adds the half octaves."""
+    if model.precision == "int8":  # which needs a fourth channel, and is slow to add one itself
+        frames = [np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), np.uint8) for rgb in frames]
     results = {}
     for members, batch in batches(frames, model.device):
         cells, salience, layout, whole = [], [], [], []
@@ -78,14 +80,14 @@ def _levels(batch: Tensor, thorough: bool) -> Iterator[tuple[float, Tensor]]:
 
 
 def _resized(batch: Tensor, scale: float) -> Tensor:
-    x = batch.permute(0, 3, 1, 2)
-    height, width = x.shape[2:]
+    height, width = batch.shape[1:3]
     if scale == 0.5:  # exactly, so that positions stay true
-        x = x[..., : height // 2 * 2, : width // 2 * 2]
+        batch = batch[:, : height // 2 * 2, : width // 2 * 2]
     size = int(height * scale), int(width * scale)
-    if x.is_cpu:  # only a CPU resizes bytes
-        return F.interpolate(x, size, mode="bilinear").permute(0, 2, 3, 1)
-    return F.interpolate(x.half(), size, mode="bilinear").round_().byte().permute(0, 2, 3, 1)
+    if batch.is_cpu:
+        return torch.from_numpy(cv2.resize(batch[0].numpy(), size[::-1])[None])
+    smaller = F.interpolate(batch.permute(0, 3, 1, 2).half(), size, mode="bilinear")
+    return smaller.round_().byte().permute(0, 2, 3, 1)
 
 
 def _cover(regions: Floats, width: int, height: int) -> list[Box]:

@@ -15,7 +15,7 @@ from streamproc_stages.vision.scenes import Tiles
 from streamproc_stages.vision.search import ViewIndex
 from streamproc_stages.vision.views import simulate
 
-_SAME_PLACE = 0.35
+_SAME_PLACE = 0.4
 
 Proposal = tuple[int, Floats]
 """An example's number, and an outline."""

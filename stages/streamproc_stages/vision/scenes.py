@@ -42,7 +42,7 @@ def resized(rgb: Bytes, scale: float) -> Bytes:
 class CompactScenes:
     """The head of `solar-compact`. It takes no tiles: the grids find what is less than a frame."""
 
-    alike = 0.6
+    alike = 0.65
 
     def __init__(self, model: Describer) -> None:
         self._model, self.fingerprint = model, model.fingerprint

@@ -17,14 +17,14 @@ from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.grids import Grids
 from streamproc_stages.vision.views import ANCHORS, POSES, Views
 
-AGREEMENTS = 10
-"""The first measures of a fit say how well it fits; the rest describe the view."""
+AGREEMENTS = 14
+"""The first measures of a fit say how well it fits; the rest describe the place and the view."""
 
 _SALIENT = 2048  # frame cells that anchors are compared with
 _COARSE_BONUS = 0.7  # salience added for each halving, since coarse levels have few cells
-_SEEDS = 24  # frame cells tried for each example
-_FITS = 2  # anchors tried at each of those
+_FITS = 24  # frame cells at which each example is tried
 _FLOOR = -0.35  # a hidden cell costs no more than this
+_SHARPNESS = 12.0
 
 
 class ViewIndex:
@@ -72,9 +72,9 @@ class ViewIndex:
         under = (starts[patch][..., None] + y * across[..., None] + x) * inside + first[
             ..., None, None
         ]
-        alike = (_rows(cells, under).mul_(_rows(self._cells, view))).sum(-1).float()
-
-        measures = self._measures(view, alike, inside, _rows(salience.flatten(), under))
+        measures = self._measures(
+            view, _rows(cells, under), inside, _rows(salience.flatten(), under)
+        )
         measures = torch.cat(
             [measures, levels.clamp(0, 4)[patch, None], _rows(self._traits, view)], -1
         )
@@ -89,27 +89,50 @@ class ViewIndex:
         # One product for each example: it fits a CPU's cache, and cannot depend on the others.
         flat = cells.flatten(0, 1)
         peaks = [
-            torch.addmm(offsets, flat, anchors.T).amax(1).view(cells.shape[:2])
+            _largest(torch.addmm(offsets[:, None], anchors, flat.T)).view(cells.shape[:2])
             for anchors, offsets in zip(self._anchors, self._offsets, strict=True)
         ]
-        best = torch.stack(peaks, 1).float().topk(min(_SEEDS, cells.shape[1])).indices
+        best = torch.stack(peaks, 1).float().topk(min(_FITS, cells.shape[1])).indices
         chosen = cells[torch.arange(len(cells), device=cells.device)[:, None, None], best]
-        alike = (chosen @ self._anchors.mT).float() + self._offsets[:, None]
-        return best.repeat_interleave(_FITS, 2), alike.topk(_FITS).indices.flatten(2)
+        return best, ((chosen @ self._anchors.mT).float() + self._offsets[:, None]).max(-1).indices
 
-    def _measures(self, view: Tensor, alike: Tensor, inside: Tensor, salience: Tensor) -> Tensor:
+    def _measures(self, view: Tensor, seen: Tensor, inside: Tensor, salience: Tensor) -> Tensor:
+        """`seen` (..., CELLS, 64) holds the frame's cells that lie under the view's."""
+        weights = _rows(self._weights, view)
+        pairs = (_rows(self._cells, view) @ seen.mT).float()
+        alike = pairs.diagonal(0, -2, -1)
         merit = (alike - _rows(self._commonness, view)) * _rows(self._stretch, view)
-        merit, weights = merit.where(inside, _FLOOR), _rows(self._weights, view)
-        clipped = [merit.clamp(min=least) for least in (_FLOOR, 0, 0.4)]
-        per_cell = torch.stack([alike * inside, *clipped, inside.float(), salience * inside], -2)
-        means = (per_cell * weights[..., None, :]).sum(-1)
+        merit = merit.where(inside, _FLOOR)
+        # Any text is like any other. A true fit's cells are most like those in their own places.
+        telling, odds = (weights > 0.005).float(), (pairs * _SHARPNESS).exp_()
+        rivals = (odds @ telling[..., None])[..., 0], (telling[..., None, :] @ odds)[..., 0, :]
+        leads = [alike - (rival + 32).log() / _SHARPNESS for rival in rivals]
+        per_cell = [
+            alike * inside,
+            *(merit.clamp(min=least) for least in (_FLOOR, 0, 0.4)),
+            *leads,
+            *(lead.clamp(min=-0.25) for lead in leads),
+            inside.float(),
+            salience * inside,
+        ]
         spread = [
             merit.amin(-1),
             merit.clamp(max=0).mean(-1),
             merit.clamp(max=0.3).mean(-1),
             merit.amax(-1),
         ]
-        return torch.cat([means, torch.stack(spread, -1)], -1)
+        mean_row = (weights[..., None, :] @ pairs)[..., 0, :]
+        blend = (weights[..., None, :].to(seen.dtype) @ seen)[..., 0, :].float()
+        sameness = [(x * weights).sum(-1) for x in (mean_row, pairs.amax(-1))]
+        means = (torch.stack(per_cell, -2) * weights[..., None, :]).sum(-1)
+        return torch.cat([means, torch.stack([*spread, *sameness, blend.norm(dim=-1)], -1)], -1)
+
+
+def _largest(scores: Tensor) -> Tensor:
+    """Each column's maximum, or about that if it is negative."""
+    if scores.dtype == torch.bfloat16:  # positive ones sort as their bits do, and faster
+        return scores.view(torch.int16).amax(0).view(torch.bfloat16)
+    return scores.amax(0)
 
 
 def _rows(table: Tensor, index: Tensor) -> Tensor:

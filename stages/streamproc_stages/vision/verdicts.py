@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.models.judge import log_odds
+from streamproc_stages.models.judge import log_odds, reviewed
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.colour import colour_agreement
 from streamproc_stages.vision.evidence import Evidence, Examiner
@@ -15,8 +15,8 @@ from streamproc_stages.vision.pyramid import Pyramid
 from streamproc_stages.vision.tasks import Task, together
 
 # The judge is fitted where one candidate in a few is right. In video it is one in hundreds.
-_PRIOR_LOG_ODDS = -2.0
-_DOUBTFUL = (-4.0, 6.0)  # the judge's log odds between which a second opinion is sought
+_PRIOR_LOG_ODDS = -1.0
+_DOUBTFUL = (-3.0, 3.5)  # the judge's log odds between which a second opinion is sought
 _SAME_INSTANCE = 0.6  # share of an outline that lies inside a better one
 _LEAST_COLOUR = 0.5
 _COLOUR_WEIGHT = 4.0  # in log odds, when an example and a negative are told apart
@@ -77,7 +77,9 @@ class Jury:
         odds = float(log_odds("verdict", torch.from_numpy(evidence.measures)))
         if _DOUBTFUL[0] < odds < _DOUBTFUL[1]:
             opinions = yield from self._examiners[picture].opinion.measure(frame, evidence.pose)
-            odds = float(log_odds("review", torch.tensor([odds, *opinions], dtype=torch.float32)))
+            second = reviewed(odds, opinions)
+            # It sees too little detail to speak for a slide that the closest look has doubts about.
+            odds = min(odds, second) if evidence.is_finest else second
         return Verdict(picture, evidence, odds + _PRIOR_LOG_ODDS)
 
     def _is_overruled(

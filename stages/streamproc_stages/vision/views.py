@@ -13,13 +13,14 @@ from streamproc_stages.vision.geometry import Floats
 # Size in pixels, turn in degrees, and squeeze. The sizes span the octave between two levels, and
 # the network tolerates half of each step. Most things are seen upright, so those views are denser.
 POSES = (
-    *product((32, 40, 51), (0,), (1, 0.7, 1.35)),
-    *product((32, 40, 51), (-16, 16), (1, 0.7)),
-    *product((35, 49), np.arange(36, 325, 24).tolist(), (0.9,)),
-    *product((66, 88), (0,), (1, 0.72)),
+    *product((29, 34, 40, 48), (0,), (1, 0.82, 0.67, 1.3)),
+    *product((29, 34, 40, 48), (-11, 11), (1, 0.75)),
+    *product((35, 49), (-24, 24), (1, 0.7)),
+    *product((33, 41, 51), range(40, 325, 20), (0.87,)),
+    *product((60, 75, 92), (0,), (1, 0.72)),
 )
-CELLS = 24  # of a view, compared once one of its anchors has matched
-ANCHORS = 4  # a view's first cells, which are compared with the whole frame
+CELLS = 32  # of a view, compared once one of its anchors has matched
+ANCHORS = 3  # a view's first cells, which are compared with the whole frame
 _MARGIN = 8
 _SHEET_WIDTH = 512
 
