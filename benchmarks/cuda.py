@@ -24,7 +24,7 @@ from streamproc_stages.models.devices import choose_device
 from streamproc_stages.models.solar import Solar
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.grids import describe
-from streamproc_stages.vision.proposer import Proposal, Proposer
+from streamproc_stages.vision.proposer import Look, Proposal, Proposer
 from streamproc_stages.vision.pyramid import Pyramid
 from streamproc_stages.vision.scenes import CompactScenes
 from streamproc_stages.vision.solar_scenes import SolarScenes
@@ -91,7 +91,8 @@ class Compact:
 
     def propose(self, pictures: list[Picture]) -> list[list[Proposal]]:
         grids = describe(self._model, pictures, [[(0, 0, *SIZE)]] * len(pictures), thorough=False)
-        described = list(zip(grids, self._scenes.tiles(pictures, grids), strict=True))
+        tiles = self._scenes.tiles(pictures, grids)
+        described = [Look(*both, (k,)) for k, both in enumerate(zip(grids, tiles, strict=True))]
         return self._proposer.propose(described, [GATE] * QUERIES, 4)
 
     def find(self, pictures: list[Picture]) -> list[tuple[int, int]]:
@@ -109,7 +110,7 @@ def compact() -> Iterator[Row]:
     pictures, fast = keyframes(), Compact(Describer(DEVICE, "auto"))
     matched = rate(lambda: fast.propose(pictures), BATCH)
     yield (
-        f"solar-compact, embed and match {QUERIES} queries: {matched:.0f} keyframes/s (target 1000)",
+        f"solar-compact, matching {QUERIES} queries: {matched:.0f} keyframes/s (target 1000)",
         matched >= 1000 if ON_GPU else None,
     )
     yield f"with verify: {rate(lambda: fast.find(pictures), BATCH):.0f} keyframes/s", None

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 
 from streamproc import Frame, Queries, StageError, option
 from streamproc_stages.neural import Prepared, SceneStage
-from streamproc_stages.parts import Candidate, Candidates, Embedding
+from streamproc_stages.parts import Candidate, Candidates, Embedding, Focus
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
-    from streamproc_stages.vision.grids import Grids
-    from streamproc_stages.vision.proposer import Proposer
-    from streamproc_stages.vision.scenes import SceneModel, Tiles
+    from streamproc_stages.vision.proposer import Look, Proposer
+    from streamproc_stages.vision.scenes import SceneModel
 
 
 def _prepare(queries: Queries, model: "Describer", scenes: "SceneModel") -> "Proposer":
@@ -37,12 +36,12 @@ class Matcher(SceneStage):
     against the frame's.
     """
 
-    needs = (Embedding, Queries)
+    needs = (Embedding, Focus, Queries)
     gives = (Candidates,)
     stays_with_previous = True
 
     gate: float = option(
-        0.25,
+        0.2,
         "Least chance that a view's fit is right for it to be verified. Lower is slower and finds "
         "a little more; 1 leaves only whole scenes.",
         least=0,
@@ -58,16 +57,17 @@ class Matcher(SceneStage):
         self._proposer = _proposers.get(queries, self.network, self.scenes)
         owners = [(query, k) for query in queries for k in range(len(query.pictures))]
         least = [self.gate if query.threshold else 0 for query, _ in owners]
-        described = [self._on_device(frame[Embedding]) for frame in frames]
+        described = [self._look(frame[Embedding], frame[Focus]) for frame in frames]
         return [
             Candidates(tuple(Candidate(owners[k][0].name, owners[k][1], at) for k, at in found))
             for found in self._proposer.propose(described, least, self.places)
         ]
 
-    def _on_device(self, embedding: Embedding) -> tuple["Grids", "Tiles"]:
+    def _look(self, embedding: Embedding, focus: Focus) -> "Look":
         import torch
 
         from streamproc_stages.vision.grids import Grids
+        from streamproc_stages.vision.proposer import Look
         from streamproc_stages.vision.scenes import Tiles
 
         if embedding.model != self.fingerprint:
@@ -75,4 +75,5 @@ class Matcher(SceneStage):
         cells = torch.as_tensor(embedding.cells).to(self.network.device, self.network.dtype)
         salience = torch.as_tensor(embedding.salience).to(self.network.device)
         grids = Grids(cells, salience, embedding.layout, embedding.scene)
-        return grids, Tiles(embedding.vectors, embedding.tiles)
+        turns = (0, 1) if focus.thorough else (focus.number,)
+        return Look(grids, Tiles(embedding.vectors, embedding.tiles), turns)

@@ -17,6 +17,8 @@ class Focus(Part):
     """In working pixels. Outside them, the picture is as it was when last examined."""
     thorough: bool = False
     """True for a still image, which gets one chance."""
+    number: int = 0
+    """Counts the source's keyframes."""
 
 
 @dataclass(frozen=True, eq=False)

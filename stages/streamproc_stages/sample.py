@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
 from streamproc import Decoded, End, Frame, Pixels, StreamStage, Tick, option
 from streamproc_stages.parts import Focus, Skipped, Thumbnail
-from streamproc_stages.vision.change import ChangeMeter
+from streamproc_stages.vision.change import Bytes, ChangeMeter
 
 _MOST_SKIPPED = 16
 _MOST_SKIPPED_BYTES = 64 << 20
@@ -19,8 +20,9 @@ _SLACK = 0.005  # seconds; timestamps are rounded, so 15 frames may fall just sh
 class Sampler(StreamStage):
     """Keep a frame on a cut or on local change, and at least once per `max_gap`.
 
-    Only the regions that changed are examined again, so a fixed camera costs little. A keyframe
-    carries some of the frames before it, in which the tracker finds an appearance's exact edges.
+    Only the regions that changed are examined, so a fixed camera costs little. Each is examined
+    once more when it has settled, since codecs blur what is new. A keyframe carries some of the
+    frames before it, in which the tracker finds an appearance's exact edges.
     """
 
     needs = (Decoded,)
@@ -42,6 +44,9 @@ class Sampler(StreamStage):
     _kept_at: float = field(default=0, init=False)
     _whole_at: float = field(default=0, init=False)
     _ticked_at: float = field(default=0, init=False)
+    _numbers: Iterator[int] = field(default_factory=count, init=False)
+    _fresh: Bytes = field(init=False, repr=False)
+    """The cells that had changed at the last keyframe."""
     _cut: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -54,22 +59,22 @@ class Sampler(StreamStage):
         if self._meter is None or self._meter.shape != thumbnail.shape:
             yield from self.on_end(End(frame.time))
             self._meter, self._skipped = ChangeMeter(thumbnail, self.change * 255), []
-            yield self._keep(frame, self._meter, None)
+            self._fresh = self._meter.everything
+            yield self._keep(frame, self._meter, self._fresh)
             return
         step, is_cut = self._meter.step(thumbnail)
         self._cut |= is_cut
         waited = frame.time - self._kept_at + _SLACK
-        if waited >= self.min_gap:
-            if self._cut or frame.time - self._whole_at + _SLACK >= self.max_gap:
-                yield self._keep(frame, self._meter, None)
+        is_due = self._cut or frame.time - self._whole_at + _SLACK >= self.max_gap
+        if waited >= self.min_gap and (is_due or waited >= self.motion_gap):
+            settling, self._fresh = self._fresh, self._meter.changed_cells()
+            cells = self._meter.everything if is_due else self._fresh | settling
+            if cells.any():
+                yield self._keep(frame, self._meter, cells)
                 return
-            if waited >= self.motion_gap:
-                if (cells := self._meter.changed_cells()).any():
-                    yield self._keep(frame, self._meter, cells)
-                    return
-                if frame.time - self._ticked_at >= _TICK_GAP:
-                    self._ticked_at = frame.time
-                    yield Tick(frame.time)
+            if frame.time - self._ticked_at >= _TICK_GAP:
+                self._ticked_at = frame.time
+                yield Tick(frame.time)
         self._skip(frame, step)
 
     def on_end(self, end: End) -> Iterator[Frame]:
@@ -84,14 +89,13 @@ class Sampler(StreamStage):
             lost = self._skipped.pop(dullest)[0]
             self._skipped[dullest] = self._skipped[dullest][0] + lost, self._skipped[dullest][1]
 
-    def _keep(self, frame: Frame, meter: ChangeMeter, cells: np.ndarray | None) -> Frame:
-        """Make a keyframe that examines `cells`, or else everything."""
-        if cells is None or cells.mean() > 0.5:
-            cells, self._whole_at = np.ones(meter.shape[1:], np.uint8), frame.time
+    def _keep(self, frame: Frame, meter: ChangeMeter, cells: Bytes) -> Frame:
+        if cells.mean() > 0.6:
+            cells, self._whole_at = meter.everything, frame.time
         pixels = frame[Decoded].pixels()
         scale = np.tile(np.divide(pixels.rgb.shape[1::-1], cells.shape[::-1]), 2)
         regions = [np.round(box * scale).astype(int).tolist() for box in meter.examine(cells)]
-        focus = Focus(tuple(map(tuple, regions)), thorough=frame[Decoded].still)
+        focus = Focus(tuple(map(tuple, regions)), frame[Decoded].still, next(self._numbers))
         skipped = Skipped(tuple(skipped for _, skipped in self._skipped))
         self._kept_at, self._cut, self._skipped = frame.time, False, []
         return frame.add(pixels, focus, skipped)

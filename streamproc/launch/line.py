@@ -89,7 +89,8 @@ def _groups(
             raise unknown("batch stage", name, names)
         if not isinstance(count, int) or not 1 <= count <= MOST_PROCESSES:
             raise UsageError(f"workers for {name} must be 1 to {MOST_PROCESSES}, not {count!r}")
-    threads = min(cores(), MOST_THREADS)
+    # Later groups do many small steps, and more threads of those would only fight over the GIL.
+    first, later = min(cores(), MOST_THREADS), max(min(cores(), MOST_THREADS) // 2, 1)
     starts = [
         k
         for k, spec in enumerate(batch)
@@ -98,7 +99,7 @@ def _groups(
     return tuple(
         Group(
             stages=tuple(batch[start:stop]),
-            replicas=workers.get(batch[start].name, threads),
+            replicas=workers.get(batch[start].name, later if start else first),
             in_processes=batch[start].name in workers,
             wanted=frozenset(k for spec in [*batch[stop:], *after] for k in spec.type.needs),
         )

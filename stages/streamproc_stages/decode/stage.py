@@ -29,6 +29,7 @@ from streamproc_stages.decode.container import (
     masked,
     open_container,
 )
+from streamproc_stages.decode.memory import release_free_memory
 from streamproc_stages.decode.picture import still_picture
 from streamproc_stages.decode.video import VideoReader
 
@@ -68,6 +69,7 @@ class Decoder(Source):
             picture = still_picture(read_image(path), self.lines)
             yield from (Opened(0), Frame(source.name, 0).add(picture), End(0))
             return
+        release_free_memory()
         with open_container(source.location, self.timeout, self.nvdec and has_nvdec()) as container:
             yield from VideoReader(container, source, self.lines).items()
 

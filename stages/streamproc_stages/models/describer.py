@@ -99,8 +99,18 @@ class Describer:
     @torch.inference_mode()
     def commonness(self, cells: NDArray[np.float32]) -> NDArray[np.float32]:
         """For descriptors (..., 64), how alike they are to the nearest of ordinary clutter."""
-        alike = torch.from_numpy(cells).to(self.device, self.dtype) @ self.background.T
-        return alike.view(*cells.shape[:-1], 8, -1).amax(-1).float().mean(-1).cpu().numpy()
+        alike = (
+            self.background @ torch.from_numpy(cells).to(self.device, self.dtype).flatten(0, -2).T
+        )
+        nearest = largest(alike.view(8, -1, alike.shape[1]), 1)
+        return nearest.float().mean(0).view(cells.shape[:-1]).cpu().numpy()
+
+
+def largest(scores: Tensor, axis: int) -> Tensor:
+    """The maximum along `axis`, or some negative score if all of them are negative."""
+    if scores.dtype == torch.bfloat16:  # positive ones sort as their bits do, and faster
+        return scores.view(torch.int16).amax(axis).view(torch.bfloat16)
+    return scores.amax(axis)
 
 
 def _filled(kind: type[Network], state: dict[str, Tensor]) -> Network:

@@ -18,7 +18,7 @@ _MOMENTS = np.column_stack([STEPS, STEPS**2, STEPS.prod(1), np.ones(len(STEPS))]
 _SHARPNESS = 16.0  # as in training, where it makes a softmax interpolate between cells
 _MOST_CELLS = 400
 # How far a cell's likeness is expected from the current estimate, in steps, round by round.
-_SPREADS = (1.5, 0.9, 0.7)
+_SPREADS = (1.4, 0.75)
 # Resistance to shift, to the four linear terms, to perspective, and to the six ways to bend.
 _STIFFNESS = np.array([0.01] * 2 + [0.04] * 4 + [0.4] * 2 + [0.08] * 6)
 _BENDS = 6

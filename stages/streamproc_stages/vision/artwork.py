@@ -35,7 +35,9 @@ class Artwork:
         self.size = math.sqrt(rgb.shape[0] * rgb.shape[1])
         self.elongation = abs(math.log(rgb.shape[1] / rgb.shape[0]))
 
-    def draw(self, size: float, margin: int, turn: float = 0, squeeze: float = 1) -> Drawing:
+    def draw(
+        self, size: float, margin: int, turn: float = 0, squeeze: float = 1, *, offset: float = 0
+    ) -> Drawing:
         """Make it `squeeze` times as wide for its height, `size` across, and turned by degrees."""
         scale, warp = size / self.size, np.eye(3)
         warp[:2] = cv2.getRotationMatrix2D((0, 0), -turn, scale)
@@ -45,7 +47,7 @@ class Artwork:
             np.ceil((np.ptp(outline, axis=0) + 2 * margin) / STRIDE).astype(int).tolist()
         )
         width, height = columns * STRIDE, rows * STRIDE
-        shift = np.array([width - 1, height - 1]) / 2 - outline.mean(0)
+        shift = np.array([width - 1, height - 1]) / 2 - outline.mean(0) + offset
         rgb = self._pyramid.render(shifting(*shift) @ warp, scale, (width, height), self._ground)
 
         inside = np.zeros((height, width), np.float32)

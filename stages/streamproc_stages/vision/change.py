@@ -30,6 +30,10 @@ class ChangeMeter:
     def shape(self) -> tuple[int, ...]:
         return self._latest.shape
 
+    @property
+    def everything(self) -> Bytes:
+        return np.ones(self.shape[1:], np.uint8)
+
     def step(self, thumbnail: Bytes) -> tuple[int, bool]:
         """Take the next frame. Return its largest change from the last one, and if it is a cut."""
         change = _difference(thumbnail, self._latest)
@@ -74,6 +78,4 @@ def largest_step(thumbnails: Sequence[Bytes], share: NDArray[np.float64]) -> int
 
 
 def _difference(a: Bytes, b: Bytes) -> Bytes:
-    return np.asarray(cv2.absdiff(a.reshape(len(a), -1), b.reshape(len(b), -1)).max(0)).reshape(
-        a.shape[1:]
-    )
+    return np.asarray(cv2.absdiff(a.ravel(), b.ravel()).reshape(a.shape).max(0))

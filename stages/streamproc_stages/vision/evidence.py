@@ -24,7 +24,7 @@ AGREEMENTS = 38
 _COARSE, _USUAL, _FINER = 44, 64, (128, 300)
 # After a larger correction than this, in pixels, the crop is looked at again.
 _DESCRIPTORS_SETTLED, _EDGES_SETTLED = 3.0, 0.7
-_LEAST_MERIT = {_COARSE: 0.15, _USUAL: 0.25}
+_LEAST_MERIT = {_COARSE: 0.18, _USUAL: 0.27}
 _WORTH_A_CLOSER_LOOK = -3.0  # the comparer's log odds
 
 
@@ -36,8 +36,8 @@ class Evidence:
     crop: Bytes
     """The frame, aligned to `drawing`."""
     drawing: Drawing
-    is_finest: bool
-    """Whether it was large and detailed enough to be compared at the finest size."""
+    is_detailed: bool
+    """Whether it and its example are large enough to be compared at the finest size."""
 
 
 class _Reference:
@@ -92,15 +92,15 @@ class Examiner:
         measures, reached = [*by_edges, *by_cells], _USUAL
 
         detail = min(size_of(pose.plane), self._artwork.size)
-        for size in _FINER:
-            if size * 1.1 <= detail and by_edges[0] > _WORTH_A_CLOSER_LOOK:
-                (fit, by_cells) = yield from self._reference(size).align(frame, pose)
-                pose, reached = fit.pose, size
+        sizes = tuple(size for size in _FINER if size * 1.1 <= detail)
+        for size in sizes if by_edges[0] > _WORTH_A_CLOSER_LOOK else ():
+            fit, by_cells = yield from self._reference(size).align(frame, pose)
+            pose, reached = fit.pose, size
         if reached != _USUAL:
             pose, _, by_edges = yield from self._reference(reached).compare(frame, pose)
         measures += [*by_edges, *by_cells, *self._context(frame, pose, reached)]
         outline, row = usual.lattice.outline(pose), np.array(measures, np.float32)
-        return Evidence(pose, outline, row, crop, usual.lattice.drawing, reached == _FINER[-1])
+        return Evidence(pose, outline, row, crop, usual.lattice.drawing, sizes == _FINER)
 
     def fitted_into(self, outline: Floats) -> Floats:
         """The example's outline with the centre, size and turn of `outline`."""

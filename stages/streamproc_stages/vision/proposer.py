@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,36 +24,54 @@ SceneSearch = Callable[[Floats], dict[int, int]]
 """Given tiles' vectors: for each example that is like one of the tiles, that tile."""
 
 
+class Look(NamedTuple):
+    grids: Grids
+    tiles: Tiles
+    turns: tuple[int, ...]
+    """Even and odd turns use different views, so what keeps still gets a second chance."""
+
+
 def distinct(outlines: Iterable[Floats]) -> Iterator[Floats]:
     """Leave out those that lie where an earlier one does."""
     taken: list[Floats] = []
     for outline in outlines:
-        if all(overlap(outline, other) < _SAME_PLACE for other in taken):
+        if all(overlap(outline, o) < _SAME_PLACE or _are_opposed(outline, o) for o in taken):
             taken.append(outline)
             yield outline
+
+
+def _are_opposed(a: Floats, b: Floats) -> bool:
+    """A word fits itself upside down nearly as well, so both ways up are worth verifying."""
+    one, other = a[1] - a[0], b[1] - b[0]
+    return bool(one @ other < -0.9 * np.linalg.norm(one) * np.linalg.norm(other))
 
 
 class Proposer:
     def __init__(self, model: Describer, artworks: Sequence[Artwork], scenes: SceneSearch) -> None:
         self._artworks, self._scenes = artworks, scenes
-        self._views = ViewIndex(model, [simulate(model, artwork) for artwork in artworks])
+        self._views = [
+            ViewIndex(model, [simulate(model, artwork, between=between) for artwork in artworks])
+            for between in (False, True)
+        ]
 
     def propose(
-        self, frames: Sequence[tuple[Grids, Tiles]], least: Sequence[float], most: int
+        self, frames: Sequence[Look], least: Sequence[float], most: int
     ) -> list[list[Proposal]]:
         """For each frame and example, up to `most` places whose chance exceeds its `least`."""
-        by_layout = defaultdict(list)
-        for k, (grids, _) in enumerate(frames):
-            by_layout[grids.layout.tobytes()].append(k)
-        results = {}
-        for members in by_layout.values():
-            measures, outlines = self._views.search([frames[k][0] for k in members])
+        alike, fits = defaultdict(list), defaultdict(list)
+        for k, frame in enumerate(frames):
+            for turn in frame.turns:
+                alike[turn % len(self._views), frame.grids.layout.tobytes()].append(k)
+        for (turn, _), members in alike.items():
+            measures, outlines = self._views[turn].search([frames[k].grids for k in members])
             chances = log_odds("gate", measures).sigmoid()
-            for k, *fits in zip(
-                members, chances.cpu().numpy(), outlines.cpu().numpy(), strict=True
-            ):
-                results[k] = list(self._choose(fits[0], fits[1], frames[k][1], least, most))
-        return [results[k] for k in range(len(frames))]
+            for k, *own in zip(members, chances.cpu().numpy(), outlines.cpu().numpy(), strict=True):
+                fits[k].append(own)
+        proposals = []
+        for k, frame in enumerate(frames):
+            odds, places = (np.concatenate(both, 1) for both in zip(*fits[k], strict=True))
+            proposals.append(list(self._choose(odds, places, frame.tiles, least, most)))
+        return proposals
 
     def _choose(
         self, chances: Floats, outlines: Floats, tiles: Tiles, least: Sequence[float], most: int

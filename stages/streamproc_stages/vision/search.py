@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from streamproc_stages.models.compact import STRIDE
-from streamproc_stages.models.describer import Describer
+from streamproc_stages.models.describer import Describer, largest
 from streamproc_stages.vision.grids import Grids
 from streamproc_stages.vision.views import ANCHORS, POSES, Views
 
@@ -89,7 +89,7 @@ class ViewIndex:
         # One product for each example: it fits a CPU's cache, and cannot depend on the others.
         flat = cells.flatten(0, 1)
         peaks = [
-            _largest(torch.addmm(offsets[:, None], anchors, flat.T)).view(cells.shape[:2])
+            largest(torch.addmm(offsets[:, None], anchors, flat.T), 0).view(cells.shape[:2])
             for anchors, offsets in zip(self._anchors, self._offsets, strict=True)
         ]
         best = torch.stack(peaks, 1).float().topk(min(_FITS, cells.shape[1])).indices
@@ -126,13 +126,6 @@ class ViewIndex:
         sameness = [(x * weights).sum(-1) for x in (mean_row, pairs.amax(-1))]
         means = (torch.stack(per_cell, -2) * weights[..., None, :]).sum(-1)
         return torch.cat([means, torch.stack([*spread, *sameness, blend.norm(dim=-1)], -1)], -1)
-
-
-def _largest(scores: Tensor) -> Tensor:
-    """Each column's maximum, or about that if it is negative."""
-    if scores.dtype == torch.bfloat16:  # positive ones sort as their bits do, and faster
-        return scores.view(torch.int16).amax(0).view(torch.bfloat16)
-    return scores.amax(0)
 
 
 def _rows(table: Tensor, index: Tensor) -> Tensor:

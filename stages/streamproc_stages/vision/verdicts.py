@@ -15,8 +15,10 @@ from streamproc_stages.vision.pyramid import Pyramid
 from streamproc_stages.vision.tasks import Task, together
 
 # The judge is fitted where one candidate in a few is right. In video it is one in hundreds.
-_PRIOR_LOG_ODDS = -1.0
-_DOUBTFUL = (-3.0, 3.5)  # the judge's log odds between which a second opinion is sought
+_PRIOR_LOG_ODDS = -1.5
+# The judge's log odds between which a second opinion is sought. A ranking seeks it further down.
+_HOPELESS, _DOUBTFUL, _SURE = -5.5, -1.5, 3.0
+_MOST_RISE = 1.0
 _SAME_INSTANCE = 0.6  # share of an outline that lies inside a better one
 _LEAST_COLOUR = 0.5
 _COLOUR_WEIGHT = 4.0  # in log odds, when an example and a negative are told apart
@@ -75,11 +77,11 @@ class Jury:
         if evidence is None:
             return None
         odds = float(log_odds("verdict", torch.from_numpy(evidence.measures)))
-        if _DOUBTFUL[0] < odds < _DOUBTFUL[1]:
+        # It sees too little of a slide, or of anything as detailed, to tell it from the next.
+        if (_HOPELESS if self._persist else _DOUBTFUL) < odds < _SURE and not evidence.is_detailed:
             opinions = yield from self._examiners[picture].opinion.measure(frame, evidence.pose)
-            second = reviewed(odds, opinions)
-            # It sees too little detail to speak for a slide that the closest look has doubts about.
-            odds = min(odds, second) if evidence.is_finest else second
+            # Look-alikes share colours and textures, so it can tip the balance, but not carry it.
+            odds = min(reviewed(odds, opinions), max(odds, -0.5) + _MOST_RISE)
         return Verdict(picture, evidence, odds + _PRIOR_LOG_ODDS)
 
     def _is_overruled(

@@ -42,8 +42,10 @@ class Views:
     """(views, n): what makes a fit of this view more or less likely by chance."""
 
 
-def simulate(model: Describer, artwork: Artwork) -> Views:
-    drawings = [artwork.draw(size, _MARGIN, turn, squeeze) for size, turn, squeeze in POSES]
+def simulate(model: Describer, artwork: Artwork, *, between: bool = False) -> Views:
+    """The views at `POSES`, or else those `between` them in size and in their place on the grid."""
+    growth, offset = (1.08, STRIDE / 2) if between else (1, 0)
+    drawings = [artwork.draw(size * growth, _MARGIN, *pose, offset=offset) for size, *pose in POSES]
     sheet, origins = _pack(drawings)
     grid = model.grids([sheet])[0]
     places, weights = map(np.stack, zip(*map(_telling_cells, drawings), strict=True))
