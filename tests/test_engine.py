@@ -1,9 +1,12 @@
 """The engine, through `watch`, with an outside package's stages."""
 
+import gc
 import os
 import threading
 
+import av
 import pytest
+import zmq
 
 import streamproc
 import toy_stages
@@ -98,6 +101,18 @@ def test_reading_waits_for_a_slow_consumer(toy, weight, most_ahead):
         threading.Event().wait(0.3)
         assert seen < most_ahead
     events.close()
+
+
+def test_finished_frames_are_freed_without_the_cycle_collector(media, logos):
+    gc.collect()
+    gc.disable()
+    try:
+        assert list(streamproc.watch(media / "match.mp4", logos))
+        left = [x for x in gc.get_objects() if type(x) in (av.VideoFrame, zmq.Frame)]
+    finally:
+        gc.enable()
+
+    assert left == []
 
 
 @PLACEMENTS

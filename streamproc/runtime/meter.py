@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from threading import Lock
 from time import perf_counter
 
@@ -34,6 +35,13 @@ class Meter:
             started = perf_counter()
         self.add(0, perf_counter() - started)
 
+    def untimed(self, probe: Probe, frame: Frame, kind: type[Part]) -> Frame:
+        """Probe, and take the wait off again."""
+        started = perf_counter()
+        answer = probe(frame, kind)
+        self.add(0, started - perf_counter())
+        return answer
+
 
 class Metered(StreamStage):
     def __init__(self, stage: StreamStage, meter: Meter) -> None:
@@ -41,13 +49,7 @@ class Metered(StreamStage):
         self.needs = stage.needs  # type: ignore[misc]
 
     def open(self, probe: Probe) -> None:
-        def untimed(frame: Frame, kind: type[Part]) -> Frame:
-            started = perf_counter()
-            answer = probe(frame, kind)
-            self._meter.add(0, started - perf_counter())
-            return answer
-
-        self._stage.open(untimed)
+        self._stage.open(partial(self._meter.untimed, probe))
 
     def on_frame(self, frame: Frame) -> Iterator[Item]:
         started = perf_counter()

@@ -5,6 +5,7 @@ Nothing is pickled, and a message can only name parts that the receiver has alre
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgpack
@@ -22,40 +23,45 @@ class WireError(ValueError):
 def encode(message: dict[str, Any]) -> list[Any]:
     """Arrays are not copied, so they must not change afterwards."""
     buffers: list[Any] = []
-
-    def pack(value: object) -> bytes:
-        return msgpack.packb(value, default=extend, unicode_errors="surrogateescape")  # type: ignore[no-any-return]
-
-    def extend(value: object) -> object:
-        if isinstance(value, np.generic):
-            return value.item()
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            buffers.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
-            return msgpack.ExtType(_ARRAY, pack([value.dtype.str, value.shape, len(buffers)]))
-        if isinstance(value, Part) and dataclasses.is_dataclass(plain := value.for_wire()):
-            fields = {field.name: getattr(plain, field.name) for field in dataclasses.fields(plain)}
-            return msgpack.ExtType(_PART, pack([type(plain).__name__, fields]))
-        raise TypeError(f"a {type(value).__name__} cannot be sent between stages")
-
-    return [pack(message), *buffers]
+    return [_pack(message, buffers), *buffers]
 
 
 def decode(frames: Sequence[Any]) -> dict[str, Any]:
     """Arrays are views of `frames`. Lists come back as tuples."""
-
-    def unpack(data: Any) -> Any:
-        return msgpack.unpackb(
-            data, ext_hook=restore, use_list=False, unicode_errors="surrogateescape"
-        )
-
-    def restore(code: int, data: bytes) -> object:
-        if code == _ARRAY:
-            dtype, shape, index = unpack(data)
-            return np.frombuffer(frames[index], dtype).reshape(shape)
-        name, fields = unpack(data)
-        return PART_TYPES[name](**fields)
-
     try:
-        return dict(unpack(frames[0]))
+        return dict(_unpack(frames[0], frames))
     except (ValueError, TypeError, LookupError, RecursionError, SyntaxError) as error:
         raise WireError(f"malformed message: {error!r}") from None
+
+
+# These are not closures over each other: such a cycle would keep every frame's pixels alive.
+
+
+def _pack(value: object, buffers: list[Any]) -> bytes:
+    extend = partial(_extend, buffers)
+    return msgpack.packb(value, default=extend, unicode_errors="surrogateescape")  # type: ignore[no-any-return]
+
+
+def _extend(buffers: list[Any], value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        buffers.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+        return msgpack.ExtType(_ARRAY, _pack([value.dtype.str, value.shape, len(buffers)], buffers))
+    if isinstance(value, Part) and dataclasses.is_dataclass(plain := value.for_wire()):
+        fields = {field.name: getattr(plain, field.name) for field in dataclasses.fields(plain)}
+        return msgpack.ExtType(_PART, _pack([type(plain).__name__, fields], buffers))
+    raise TypeError(f"a {type(value).__name__} cannot be sent between stages")
+
+
+def _unpack(data: Any, frames: Sequence[Any]) -> Any:
+    restore = partial(_restore, frames)
+    return msgpack.unpackb(data, ext_hook=restore, use_list=False, unicode_errors="surrogateescape")
+
+
+def _restore(frames: Sequence[Any], code: int, data: bytes) -> object:
+    if code == _ARRAY:
+        dtype, shape, index = _unpack(data, frames)
+        return np.frombuffer(frames[index], dtype).reshape(shape)
+    name, fields = _unpack(data, frames)
+    return PART_TYPES[name](**fields)

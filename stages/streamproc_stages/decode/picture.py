@@ -6,6 +6,7 @@ from threading import Lock
 import cv2
 import numpy as np
 from av import VideoFrame
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
@@ -54,7 +55,8 @@ class Display:
     def __init__(self, first: VideoFrame, pixel_aspect: float, lines: int | None) -> None:
         self._pixel_aspect, self._lines = pixel_aspect, lines
         a, b, c, d = 1, 0, 0, 1
-        if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
+        # Not `first.side_data`: that makes a cycle, which keeps the decoder's whole pool alive.
+        if (matrix := SideDataContainer(first).get("DISPLAYMATRIX")) is not None:
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         self._transposed = abs(b) > abs(a)
         self._x_step, self._y_step = (

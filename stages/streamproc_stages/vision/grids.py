@@ -19,8 +19,9 @@ Box = tuple[int, int, int, int]
 # Sizes are square roots of areas.
 _SMALLEST_LEVEL = 40
 _ALWAYS_WHOLE = 340  # a level this small costs too little to cut into regions
-_CONTEXT = 32  # pixels around a region that its cells need to see
-_SNAP = 64  # regions grow to multiples of this, because each new shape compiles new kernels
+_CONTEXT = 56  # pixels around a region that its cells need to see
+_TILE = 16
+_SNAP = 4  # boxes grow to multiples of this many tiles, because each new shape compiles new kernels
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,10 @@ def _resized(batch: Tensor, scale: float) -> Tensor:
 
 
 def _cover(regions: Floats, width: int, height: int) -> list[Box]:
-    """Boxes that hold every region with its context, and do not overlap."""
-    tiles = np.zeros((-(-height // _SNAP), -(-width // _SNAP)), np.uint8)
-    low = (regions[:, :2] - _CONTEXT).clip(0) // _SNAP
-    spans = np.hstack([low, np.ceil((regions[:, 2:] + _CONTEXT) / _SNAP) - low]).astype(int)
+    """Boxes that hold every region with its context. Regions that touch share a box."""
+    tiles = np.zeros((-(-height // _TILE), -(-width // _TILE)), np.uint8)
+    low = (regions[:, :2] - _CONTEXT).clip(0) // _TILE
+    spans = np.hstack([low, np.ceil((regions[:, 2:] + _CONTEXT) / _TILE) - low]).astype(int)
     while True:
         for x, y, across, down in spans:
             tiles[y : y + down, x : x + across] = 1
@@ -102,7 +103,7 @@ def _cover(regions: Floats, width: int, height: int) -> list[Box]:
         spans = stats[:, :4]
         if (stats[:, 2] * stats[:, 3] == stats[:, 4]).all():
             break
-    return [
-        (x, y, min(x + across, width), min(y + down, height))
-        for x, y, across, down in (spans * _SNAP).tolist()
-    ]
+    sides = np.minimum(spans[:, 2:] + -spans[:, 2:] % _SNAP, tiles.shape[::-1])
+    low = np.minimum(spans[:, :2], tiles.shape[::-1] - sides)
+    boxes = np.minimum(np.hstack([low, low + sides]) * _TILE, [width, height] * 2)
+    return list(map(tuple, boxes.tolist()))
