@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from streamproc import Frame, Queries, StageError, option
 from streamproc_stages.neural import Prepared, SceneStage
 from streamproc_stages.parts import Candidate, Candidates, Embedding, Focus
+from streamproc_stages.vision.geometry import touches
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
@@ -58,10 +59,18 @@ class Matcher(SceneStage):
         owners = [(query, k) for query in queries for k in range(len(query.pictures))]
         least = [self.gate if query.threshold else 0 for query, _ in owners]
         described = [self._look(frame[Embedding], frame[Focus]) for frame in frames]
-        return [
-            Candidates(tuple(Candidate(owners[k][0].name, owners[k][1], at) for k, at in found))
-            for found in self._proposer.propose(described, least, self.places)
-        ]
+        results = []
+        for frame, found in zip(
+            frames, self._proposer.propose(described, least, self.places), strict=True
+        ):
+            # Coarse levels are always searched whole, but what has not changed has been judged.
+            new = [
+                (owners[k], at)
+                for k, at in found
+                if not least[k] or touches(at, frame[Focus].regions)
+            ]
+            results.append(Candidates(tuple(Candidate(q.name, k, at) for (q, k), at in new)))
+        return results
 
     def _look(self, embedding: Embedding, focus: Focus) -> "Look":
         import torch

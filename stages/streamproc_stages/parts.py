@@ -22,12 +22,6 @@ class Focus(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class Thumbnail(Part):
-    planes: NDArray[np.uint8]
-    """As `Decoded.thumbnail` gave them."""
-
-
-@dataclass(frozen=True, eq=False)
 class Skipped(Part):
     """Frames since the previous keyframe, oldest first, with `Decoded`. Stays in the runner."""
 

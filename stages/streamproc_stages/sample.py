@@ -7,13 +7,39 @@ from itertools import count
 import numpy as np
 
 from streamproc import Decoded, End, Frame, Pixels, StreamStage, Tick, option
-from streamproc_stages.parts import Focus, Skipped, Thumbnail
+from streamproc_stages.parts import Focus, Skipped
 from streamproc_stages.vision.change import Bytes, ChangeMeter
 
 _MOST_SKIPPED = 16
 _MOST_SKIPPED_BYTES = 64 << 20
+_MEASURE_GAP = 0.1  # seconds between the frames that are compared
 _TICK_GAP = 0.25
 _SLACK = 0.005  # seconds; timestamps are rounded, so 15 frames may fall just short of 0.5 s
+
+
+class _Backlog:
+    """The frames since the last keyframe, or as many as fit of those where the picture steps."""
+
+    def __init__(self) -> None:
+        self._frames: list[Frame] = []
+        self._steps: list[int] = []  # the newest frames have none yet
+
+    def add(self, frame: Frame, step: int | None = None) -> None:
+        """`step` is the change since the last frame that came with one."""
+        self._frames.append(frame)
+        if step is not None:
+            self._steps += [step] * (len(self._frames) - len(self._steps))
+        if len(self._frames) > min(_MOST_SKIPPED, max(_MOST_SKIPPED_BYTES // frame.nbytes, 2)):
+            known = self._steps[: len(self._frames) - 1]
+            dullest = known.index(min(known)) if known else 0
+            del self._frames[dullest], self._steps[dullest : dullest + 1]
+
+    def pop(self) -> Frame | None:
+        return self._frames.pop() if self._frames else None
+
+    def take(self) -> tuple[Frame, ...]:
+        frames, self._frames, self._steps = tuple(self._frames), [], []
+        return frames
 
 
 @dataclass(kw_only=True)
@@ -26,7 +52,7 @@ class Sampler(StreamStage):
     """
 
     needs = (Decoded,)
-    gives = (Pixels, Focus, Skipped, Thumbnail)
+    gives = (Pixels, Focus, Skipped)
 
     min_gap: float = option(0.2, "Shortest time between keyframes, in seconds.", least=0)
     motion_gap: float = option(
@@ -40,7 +66,8 @@ class Sampler(StreamStage):
     )
 
     _meter: ChangeMeter | None = field(default=None, init=False)
-    _skipped: list[tuple[int, Frame]] = field(default_factory=list, init=False)
+    _skipped: _Backlog = field(default_factory=_Backlog, init=False)
+    _measured_at: float = field(default=0, init=False)
     _kept_at: float = field(default=0, init=False)
     _whole_at: float = field(default=0, init=False)
     _ticked_at: float = field(default=0, init=False)
@@ -54,17 +81,21 @@ class Sampler(StreamStage):
             raise ValueError(f"min_gap ({self.min_gap}) must not exceed max_gap ({self.max_gap})")
 
     def on_frame(self, frame: Frame) -> Iterator[Frame | Tick]:
-        thumbnail = frame[Decoded].thumbnail()
-        frame = frame.add(Thumbnail(thumbnail))
+        waited = frame.time - self._kept_at + _SLACK
+        unmeasured = frame.time - self._measured_at
+        falls_due = any(0 <= waited - gap < unmeasured for gap in (self.motion_gap, self.max_gap))
+        if self._meter and unmeasured + _SLACK < min(_MEASURE_GAP, self.min_gap) and not falls_due:
+            self._skipped.add(frame)
+            return
+        thumbnail, self._measured_at = frame[Decoded].thumbnail(), frame.time
         if self._meter is None or self._meter.shape != thumbnail.shape:
             yield from self.on_end(End(frame.time))
-            self._meter, self._skipped = ChangeMeter(thumbnail, self.change * 255), []
+            self._meter = ChangeMeter(thumbnail, self.change * 255)
             self._fresh = self._meter.everything
             yield self._keep(frame, self._meter, self._fresh)
             return
         step, is_cut = self._meter.step(thumbnail)
         self._cut |= is_cut
-        waited = frame.time - self._kept_at + _SLACK
         is_due = self._cut or frame.time - self._whole_at + _SLACK >= self.max_gap
         if waited >= self.min_gap and (is_due or waited >= self.motion_gap):
             settling, self._fresh = self._fresh, self._meter.changed_cells()
@@ -75,19 +106,15 @@ class Sampler(StreamStage):
             if frame.time - self._ticked_at >= _TICK_GAP:
                 self._ticked_at = frame.time
                 yield Tick(frame.time)
-        self._skip(frame, step)
+        self._skipped.add(frame, step)
 
     def on_end(self, end: End) -> Iterator[Frame]:
-        if self._meter and self._skipped and (cells := self._meter.changed_cells()).any():
-            yield self._keep(self._skipped.pop()[1], self._meter, cells)
-
-    def _skip(self, frame: Frame, step: int) -> None:
-        self._skipped.append((step, frame))
-        if len(self._skipped) > min(_MOST_SKIPPED, max(_MOST_SKIPPED_BYTES // frame.nbytes, 2)):
-            # Edges lie where the picture steps, so drop the frame most like the one before it.
-            dullest = min(range(len(self._skipped) - 1), key=lambda k: self._skipped[k][0])
-            lost = self._skipped.pop(dullest)[0]
-            self._skipped[dullest] = self._skipped[dullest][0] + lost, self._skipped[dullest][1]
+        if self._meter and (last := self._skipped.pop()):
+            thumbnail = last[Decoded].thumbnail()
+            if thumbnail.shape == self._meter.shape:
+                self._meter.step(thumbnail)
+                if (cells := self._meter.changed_cells()).any():
+                    yield self._keep(last, self._meter, cells)
 
     def _keep(self, frame: Frame, meter: ChangeMeter, cells: Bytes) -> Frame:
         if cells.mean() > 0.6:
@@ -96,6 +123,5 @@ class Sampler(StreamStage):
         scale = np.tile(np.divide(pixels.rgb.shape[1::-1], cells.shape[::-1]), 2)
         regions = [np.round(box * scale).astype(int).tolist() for box in meter.examine(cells)]
         focus = Focus(tuple(map(tuple, regions)), frame[Decoded].still, next(self._numbers))
-        skipped = Skipped(tuple(skipped for _, skipped in self._skipped))
-        self._kept_at, self._cut, self._skipped = frame.time, False, []
-        return frame.add(pixels, focus, skipped)
+        self._kept_at, self._cut = frame.time, False
+        return frame.add(pixels, focus, Skipped(self._skipped.take()))

@@ -1,6 +1,7 @@
 """Parses the command line, runs a command and turns its outcome into an exit status."""
 
 import argparse
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -52,6 +53,7 @@ def _execute(arguments: list[str]) -> int:
 def main() -> NoReturn:
     # Replicas already fill the cores; a thread pool inside each would only fight them.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    gc.set_threshold(100_000)  # importing torch would otherwise set off many full collections
     status = _execute(sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)  # everything is closed, and unloading torch takes half a second

@@ -81,7 +81,8 @@ class Display:
     def _thumbnail(self, frame: VideoFrame) -> Bytes:
         size = _thumbnail_size(working_size(self._stretched(frame), self._lines))
         if frame.format.name not in ("yuv420p", "yuvj420p"):
-            frame = self._to_planes.reformat(frame, format="yuv420p", threads=1)
+            with self._lock:
+                frame = self._to_planes.reformat(frame, format="yuv420p", threads=1)
         luma, *chroma = (
             np.frombuffer(p, np.uint8, p.height * p.line_size).reshape(p.height, -1)[:, : p.width]
             for p in frame.planes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamproc import Decoded, Frame, Pixels, Probe, Sighting, Sightings
-from streamproc_stages.parts import Candidate, Candidates, Thumbnail
+from streamproc_stages.parts import Candidate, Candidates
 from streamproc_stages.vision.change import largest_step
 from streamproc_stages.vision.follow import likely_outlines
 from streamproc_stages.vision.geometry import bounds
@@ -58,10 +58,8 @@ class Follower:
 
 def _likely_edge(seen: Seen, frames: Sequence[Frame]) -> Iterator[int]:
     """The two frames between which the picture changes most where the instance was."""
-    if len(frames) < 4 or not all(Thumbnail in frame for frame in frames):
-        return
-    thumbnails = [frame[Thumbnail].planes for frame in frames]
-    if len({planes.shape for planes in thumbnails}) == 1:
+    thumbnails = [frame[Decoded].thumbnail() for frame in frames if Decoded in frame]
+    if len(thumbnails) > 3 and len({planes.shape for planes in thumbnails}) == 1:
         share = bounds(seen.sighting.outline) / np.tile(seen.pixels.rgb.shape[1::-1], 2)
         after = largest_step(thumbnails, share)
         yield from (after - 1, after)

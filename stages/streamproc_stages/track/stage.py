@@ -18,11 +18,11 @@ from streamproc import (
     Tick,
     option,
 )
-from streamproc_stages.parts import Focus, Skipped, Thumbnail
+from streamproc_stages.parts import Focus, Skipped
 from streamproc_stages.track.appearance import Appearance
 from streamproc_stages.track.follower import Follower, Seen
 from streamproc_stages.track.suspects import Suspect
-from streamproc_stages.vision.geometry import bounds
+from streamproc_stages.vision.geometry import touches
 
 _REMEMBERED = 8  # keyframes through which a late find is traced back
 _MOST_FOLLOWED = 3  # instances of one query
@@ -68,7 +68,7 @@ class Tracker(StreamStage):
         for query in known:
             self._continue(frame, query)
         yield from self._expire(frame.time)
-        self._keyframes.append(frame.only(frozenset([Pixels, Queries, Thumbnail])))
+        self._keyframes.append(frame.only(frozenset([Pixels, Queries])))
         self._last_skipped = frame[Skipped].frames
         yield frame
 
@@ -139,8 +139,5 @@ def _sighted(frame: Frame, query: Query, least: float) -> list[Seen]:
 
 def _untouched(seen: Seen, frame: Frame) -> bool:
     """Whether nothing has changed where it was, so that it was not looked for again."""
-    left, top, right, bottom = bounds(seen.sighting.outline)
-    return seen.pixels.rgb.shape == frame[Pixels].rgb.shape and not any(
-        left < x1 and x0 < right and top < y1 and y0 < bottom
-        for x0, y0, x1, y1 in frame[Focus].regions
-    )
+    same_size = seen.pixels.rgb.shape == frame[Pixels].rgb.shape
+    return same_size and not touches(seen.sighting.outline, frame[Focus].regions)

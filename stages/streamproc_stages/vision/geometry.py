@@ -1,5 +1,6 @@
 """Outlines and homographies. The centre of a picture's top left pixel is (0, 0)."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import cv2
@@ -39,6 +40,12 @@ def size_of(outline: Floats) -> float:
 
 def bounds(outline: Floats) -> Floats:
     return np.concatenate([outline.min(0), outline.max(0)])
+
+
+def touches(outline: Floats, boxes: Iterable[Sequence[float]]) -> bool:
+    """Whether the box around `outline` overlaps any of `boxes`."""
+    left, top, right, bottom = bounds(outline).tolist()
+    return any(left < x1 and x0 < right and top < y1 and y0 < bottom for x0, y0, x1, y1 in boxes)
 
 
 def share_within(outline: Floats, other: Floats) -> float:

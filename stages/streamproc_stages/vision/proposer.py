@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -49,10 +50,9 @@ def _are_opposed(a: Floats, b: Floats) -> bool:
 class Proposer:
     def __init__(self, model: Describer, artworks: Sequence[Artwork], scenes: SceneSearch) -> None:
         self._artworks, self._scenes = artworks, scenes
-        self._views = [
-            ViewIndex(model, [simulate(model, artwork, between=between) for artwork in artworks])
-            for between in (False, True)
-        ]
+        self._model = model
+        self._views: list[ViewIndex | None] = [None, None]
+        self._making = Lock(), Lock()
 
     def propose(
         self, frames: Sequence[Look], least: Sequence[float], most: int
@@ -63,7 +63,7 @@ class Proposer:
             for turn in frame.turns:
                 alike[turn % len(self._views), frame.grids.layout.tobytes()].append(k)
         for (turn, _), members in alike.items():
-            measures, outlines = self._views[turn].search([frames[k].grids for k in members])
+            measures, outlines = self._index(turn).search([frames[k].grids for k in members])
             chances = log_odds("gate", measures).sigmoid()
             for k, *own in zip(members, chances.cpu().numpy(), outlines.cpu().numpy(), strict=True):
                 fits[k].append(own)
@@ -72,6 +72,15 @@ class Proposer:
             odds, places = (np.concatenate(both, 1) for both in zip(*fits[k], strict=True))
             proposals.append(list(self._choose(odds, places, frame.tiles, least, most)))
         return proposals
+
+    def _index(self, turn: int) -> ViewIndex:
+        """Made on first use, so that two replicas make the two at once."""
+        with self._making[turn]:
+            index = self._views[turn] = self._views[turn] or ViewIndex(
+                self._model,
+                [simulate(self._model, art, between=bool(turn)) for art in self._artworks],
+            )
+            return index
 
     def _choose(
         self, chances: Floats, outlines: Floats, tiles: Tiles, least: Sequence[float], most: int

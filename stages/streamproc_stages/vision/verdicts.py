@@ -34,6 +34,11 @@ class Verdict:
     def colour(self) -> float:
         return colour_agreement(self.evidence.drawing, self.evidence.crop)
 
+    def settles(self, picture: int, outline: Floats) -> bool:
+        """Whether a candidate could add nothing to this verdict."""
+        is_sure = picture == self.picture and self.log_odds > _SURE
+        return is_sure and share_within(outline, self.evidence.outline) > _SAME_INSTANCE
+
     def lies_in(self, other: "Verdict") -> bool:
         return share_within(self.evidence.outline, other.evidence.outline) > _SAME_INSTANCE
 
@@ -56,8 +61,14 @@ class Jury:
         self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]]
     ) -> Task[list[Verdict]]:
         """One verdict for each distinct instance, best first."""
-        examined = yield from together(self._verdict(frame, *candidate) for candidate in candidates)
-        verdicts = list(filter(None, examined))
+        # The likeliest first: if it is sure, the other guesses at its place need no verdict.
+        first = (yield from self._verdict(frame, *candidates[0])) if candidates else None
+        rest = [
+            self._verdict(frame, picture, outline)
+            for picture, outline in candidates[1:]
+            if not (first and first.settles(picture, outline))
+        ]
+        verdicts = list(filter(None, [first, *(yield from together(rest))]))
         negatives = [v for v in verdicts if v.picture >= self._examples]
         kept: list[Verdict] = []
         for verdict in sorted(verdicts, key=lambda v: -v.log_odds):
