@@ -25,7 +25,7 @@ from streamproc_stages.vision.opinion import OPINIONS
 from streamproc_stages.vision.tasks import finish
 from training.trials import Trial, Trials, gather
 
-EPISODES = {"gate": 100, "verdict": 130}
+EPISODES = {"gate": 200, "verdict": 130}
 HIDDEN = 24
 NOISE, REVIEW_NOISE = 0.15, 0.8  # in standard deviations of each measure
 

@@ -30,16 +30,18 @@ from training.painter import Painter
 from training.staging import Episode, Shot, episode
 
 T = TypeVar("T")
-_WORTH_VERIFYING = -2.5  # the gate's log odds
+_WORTH_VERIFYING = -2.0  # the gate's log odds
 
 
 class Trial:
-    def __init__(self, model: Describer, made: Episode) -> None:
+    def __init__(self, model: Describer, made: Episode, between: bool) -> None:
         self._model, self._shots, self._artworks = model, made.shots, {}
         for number, rgba in enumerate(made.examples):
             with suppress(UsageError):
                 self._artworks[number] = Artwork(**vars(make_example(rgba)))
-        self._index = ViewIndex(model, [simulate(model, a) for a in self._artworks.values()])
+        self._index = ViewIndex(
+            model, [simulate(model, a, between=between) for a in self._artworks.values()]
+        )
 
     def fits(self) -> Iterator[tuple[bool, Floats]]:
         """Whether each of the matcher's fits is right, and its measures."""
@@ -54,7 +56,7 @@ class Trial:
         for shot in self._shots:
             frame = Pyramid(shot.rgb)
             for number, outline in self._candidates(shot):
-                found = finish(examiners[number].examine(frame, outline))
+                found = finish(examiners[number].examine(frame, outline, persist=True))
                 if found and (label := self._label(shot, number, found.outline)) is not None:
                     yield label, examiners[number], frame, found
 
@@ -100,7 +102,8 @@ class Trials:
 
     def __getitem__(self, number: int) -> Trial:
         paint, sought = (Painter(pool, self._seed, k, number) for k, pool in enumerate(self._pools))
-        return Trial(self._model, episode(paint, sought, self._lookalikes, self._close_ups))
+        made = episode(paint, sought, self._lookalikes, self._close_ups)
+        return Trial(self._model, made, between=bool(number % 2))
 
 
 def gather(trials: Trials, rows_of: Callable[[Trial], Iterable[T]], count: int) -> list[T]:

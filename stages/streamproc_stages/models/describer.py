@@ -38,7 +38,9 @@ class Describer:
         self.background = state.pop("background").to(device, dtype)
         """(n, 64): descriptors of ordinary clutter, to tell how common a descriptor is."""
         self._network = network = _filled(SolarCompact, state)
-        for_inference(network.head, device, torch.float32)
+        for_inference(network.head, device, dtype)
+        network.head.whiten.float()
+        network.head.pool.float()
         for_inference(network.trunk, device, torch.float32 if self.precision == "int8" else dtype)
         if self.precision == "int8":
             quantise(network.trunk, ranges, dtype)
@@ -91,7 +93,7 @@ class Describer:
         together = self.device.type != "cpu" and len({grid.shape for grid in grids}) == 1
         stacks = [torch.stack(list(grids))] if together else [grid[None] for grid in grids]
         return (
-            torch.cat([self._network.head(stack.to(self.device).float()) for stack in stacks])
+            torch.cat([self._network.head(stack.to(self.device, self.dtype)) for stack in stacks])
             .cpu()
             .numpy()
         )
@@ -102,15 +104,13 @@ class Describer:
         alike = (
             self.background @ torch.from_numpy(cells).to(self.device, self.dtype).flatten(0, -2).T
         )
-        nearest = largest(alike.view(8, -1, alike.shape[1]), 1)
+        nearest = sortable(alike).view(8, -1, alike.shape[1]).amax(1).view(alike.dtype)
         return nearest.float().mean(0).view(cells.shape[:-1]).cpu().numpy()
 
 
-def largest(scores: Tensor, axis: int) -> Tensor:
-    """The maximum along `axis`, or some negative score if all of them are negative."""
-    if scores.dtype == torch.bfloat16:  # positive ones sort as their bits do, and faster
-        return scores.view(torch.int16).amax(axis).view(torch.bfloat16)
-    return scores.amax(axis)
+def sortable(scores: Tensor) -> Tensor:
+    """A view that is quicker to take maxima of. It keeps the order of all but negative scores."""
+    return scores.view(torch.int16) if scores.dtype == torch.bfloat16 else scores
 
 
 def _filled(kind: type[Network], state: dict[str, Tensor]) -> Network:

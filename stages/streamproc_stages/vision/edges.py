@@ -47,10 +47,11 @@ class EdgePattern:
         self.length = float(self._strength.sum()) * _STEP**2
         """Roughly the total length of its edges, in pixels."""
 
-    def align(self, crop: Bytes, pose: Pose) -> Fit:
-        """Correct a `pose` that is right to about four pixels."""
+    def align(self, crop: Bytes, pose: Pose) -> tuple[Fit, float]:
+        """Correct a `pose` that is right to about four pixels. Also returns the edges' likeness."""
         likeness = self._likeness(_Edges(crop, self._full_inside))
-        return self._lattice.fit(pose, likeness, self._pulls, _STEP)
+        fit = self._lattice.fit(pose, likeness, self._pulls, _STEP)
+        return fit, float(self._lattice.weights @ fit.alike) / _SOFTNESS
 
     def compare(self, crop: Bytes) -> tuple[Floats, list[float]]:
         """Maps (height / 2, width / 2, 10) for the comparer, and measures of agreement."""

@@ -24,7 +24,8 @@ AGREEMENTS = 38
 _COARSE, _USUAL, _FINER = 44, 64, (128, 300)
 # After a larger correction than this, in pixels, the crop is looked at again.
 _DESCRIPTORS_SETTLED, _EDGES_SETTLED = 3.0, 0.7
-_LEAST_MERIT = {_COARSE: 0.18, _USUAL: 0.27}
+_LEAST_MERIT = {_COARSE: 0.18, _USUAL: 0.28}
+_LEAST_WITH_EDGES = 0.68
 _WORTH_A_CLOSER_LOOK = -3.0  # the comparer's log odds
 
 
@@ -55,14 +56,17 @@ class _Reference:
         grid = yield from ask(self._model.grids, self.lattice.crop(frame, pose))
         return self.descriptors.align(grid, pose)
 
-    def compare(self, frame: Pyramid, pose: Pose) -> Task[tuple[Pose, Bytes, list[float]]]:
-        """Align to the pixel, then measure. The first measure is the comparer's log odds."""
-        fit = self.edges.align(self.lattice.crop(frame, pose), pose)
-        if fit.moved > _EDGES_SETTLED:
-            fit = self.edges.align(self.lattice.crop(frame, fit.pose), fit.pose)
-        crop = self.lattice.crop(frame, fit.pose)
+    def sharpen(self, frame: Pyramid, pose: Pose) -> tuple[Fit, float]:
+        return self.edges.align(self.lattice.crop(frame, pose), pose)
+
+    def compare(self, frame: Pyramid, sharpened: Fit) -> Task[tuple[Pose, Bytes, list[float]]]:
+        """The first measure is the comparer's log odds."""
+        pose = sharpened.pose
+        if sharpened.moved > _EDGES_SETTLED:
+            pose = self.sharpen(frame, pose)[0].pose
+        crop = self.lattice.crop(frame, pose)
         maps, measures = self.edges.compare(crop)
-        return fit.pose, crop, [(yield from ask(self._model.compare, maps)), *measures]
+        return pose, crop, [(yield from ask(self._model.compare, maps)), *measures]
 
 
 class Examiner:
@@ -88,7 +92,10 @@ class Examiner:
                 return None
         if fit.moved > _DESCRIPTORS_SETTLED:
             fit, by_cells = yield from usual.align(frame, pose)
-        pose, crop, by_edges = yield from usual.compare(frame, fit.pose)
+        fit, likeness = usual.sharpen(frame, fit.pose)
+        if not persist and by_cells[0] + likeness < _LEAST_WITH_EDGES:
+            return None
+        pose, crop, by_edges = yield from usual.compare(frame, fit)
         measures, reached = [*by_edges, *by_cells], _USUAL
 
         detail = min(size_of(pose.plane), self._artwork.size)
@@ -97,7 +104,8 @@ class Examiner:
             fit, by_cells = yield from self._reference(size).align(frame, pose)
             pose, reached = fit.pose, size
         if reached != _USUAL:
-            pose, _, by_edges = yield from self._reference(reached).compare(frame, pose)
+            finest = self._reference(reached)
+            pose, _, by_edges = yield from finest.compare(frame, finest.sharpen(frame, pose)[0])
         measures += [*by_edges, *by_cells, *self._context(frame, pose, reached)]
         outline, row = usual.lattice.outline(pose), np.array(measures, np.float32)
         return Evidence(pose, outline, row, crop, usual.lattice.drawing, sizes == _FINER)

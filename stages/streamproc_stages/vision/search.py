@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from streamproc_stages.models.compact import STRIDE
-from streamproc_stages.models.describer import Describer, largest
+from streamproc_stages.models.describer import Describer, sortable
 from streamproc_stages.vision.grids import Grids
 from streamproc_stages.vision.views import ANCHORS, POSES, Views
 
@@ -43,6 +43,7 @@ class ViewIndex:
         offsets = (-self._commonness * self._stretch)[:, :ANCHORS].to(self._cells.dtype)
         self._anchors = anchors.reshape(len(views), len(POSES) * ANCHORS, -1)
         self._offsets = offsets.reshape(len(views), -1)
+        self._by_example = list(zip(self._anchors, self._offsets[..., None], strict=True))
 
     @torch.inference_mode()
     def search(self, frames: Sequence[Grids]) -> tuple[Tensor, Tensor]:
@@ -87,12 +88,16 @@ class ViewIndex:
     def _seeds(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The best pairs of one of `cells` (F, n, 64) and an anchor, as two (F, E, N) indices."""
         # One product for each example: it fits a CPU's cache, and cannot depend on the others.
-        flat = cells.flatten(0, 1)
-        peaks = [
-            largest(torch.addmm(offsets[:, None], anchors, flat.T), 0).view(cells.shape[:2])
-            for anchors, offsets in zip(self._anchors, self._offsets, strict=True)
-        ]
-        best = torch.stack(peaks, 1).float().topk(min(_FITS, cells.shape[1])).indices
+        # Few calls, with results in place, since each call gives up the GIL and waits for it again.
+        columns = cells.flatten(0, 1).T
+        scores = cells.new_empty(self._anchors.shape[1], columns.shape[1])
+        ranks = sortable(scores)
+        peaks = ranks.new_empty(len(self._anchors), columns.shape[1])
+        for (anchors, offsets), row in zip(self._by_example, peaks, strict=True):
+            torch.addmm(offsets, anchors, columns, out=scores)
+            torch.amax(ranks, 0, out=row)
+        by_frame = peaks.view(scores.dtype).view(-1, *cells.shape[:2]).transpose(0, 1)
+        best = by_frame.float().topk(min(_FITS, cells.shape[1])).indices
         chosen = cells[torch.arange(len(cells), device=cells.device)[:, None, None], best]
         return best, ((chosen @ self._anchors.mT).float() + self._offsets[:, None]).max(-1).indices
 
