@@ -86,14 +86,14 @@ class Compact:
             for rgb in pictures
         ]
         self._model, self._scenes = model, CompactScenes(model)
-        self._proposer = Proposer(model, artworks, lambda _: {})
+        self._proposer = Proposer(model, artworks, lambda _: {}, [False] * QUERIES)
         self._juries = [Jury(model, [art], 1, colour=False, persist=False) for art in artworks]
 
     def propose(self, pictures: list[Picture]) -> list[list[Proposal]]:
         grids = describe(self._model, pictures, [[(0, 0, *SIZE)]] * len(pictures), thorough=False)
         tiles = self._scenes.tiles(pictures, grids)
         described = [Look(*both, (k,)) for k, both in enumerate(zip(grids, tiles, strict=True))]
-        return self._proposer.propose(described, [GATE] * QUERIES, 4)
+        return self._proposer.propose(described, GATE, 4)
 
     def find(self, pictures: list[Picture]) -> list[tuple[int, int]]:
         """Each picture's number with that of each logo in it."""

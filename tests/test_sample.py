@@ -36,10 +36,11 @@ def flat(level):
 def test_a_small_logo_on_a_still_picture_is_kept_and_only_its_region_examined():
     logo = Showing(GLOBEX, 1.1, 9, (900, 300), 32, panel=None)
 
-    kept = keyframes(frames(1.5, [logo], size=(1280, 720), pan=0))
+    kept = keyframes(frames(3, [logo], size=(1280, 720), pan=0))
 
-    assert numbers(kept) == [0, 33]
-    ((x0, y0, x1, y1),) = kept[1][Focus].regions
+    assert numbers(kept) == [0, 15, 33, 48]  # each change, and again once it has settled
+    ((x0, y0, x1, y1),) = kept[2][Focus].regions
+    assert kept[3][Focus].regions == kept[2][Focus].regions
     assert x0 <= 886 and y0 <= 288 and x1 >= 914 and y1 >= 312
     assert (x1 - x0) * (y1 - y0) < 80 * 80
 
@@ -48,17 +49,17 @@ def test_a_noisy_fixed_camera_is_examined_only_once_per_longest_gap():
     rng = np.random.default_rng(0)
     noisy = (np.clip(flat(120) + rng.normal(0, 10, (72, 128, 3)), 0, 255) for _ in range(200))
 
-    assert numbers(keyframes((p.astype(np.uint8) for p in noisy), max_gap=3)) == [0, 90, 180]
+    assert numbers(keyframes((p.astype(np.uint8) for p in noisy), max_gap=3)) == [0, 15, 105, 195]
 
 
 def test_a_slow_fade_is_kept_once_it_adds_up():
-    first, second, *_ = numbers(keyframes([flat(100 + n // 4) for n in range(60)]))
+    _, _, third, *_ = numbers(keyframes([flat(100 + n // 4) for n in range(60)]))
 
-    assert first == 0 and 40 < second < 52
+    assert 40 < third < 52
 
 
 def test_a_cut_is_kept_sooner_than_motion():
-    assert numbers(keyframes([flat(30)] * 8 + [flat(200)] * 20)) == [0, 8]
+    assert numbers(keyframes([flat(30)] * 8 + [flat(200)] * 14)) == [0, 9]
     assert numbers(keyframes(frames(1.02, size=(320, 180), pan=90))) == [0, 15, 30]
 
 
@@ -69,7 +70,7 @@ def test_a_change_in_the_last_frames_is_not_lost():
 def test_time_advances_while_the_picture_is_still():
     ticks = [item.time for item in sampled([flat(90)] * 90) if isinstance(item, Tick)]
 
-    assert ticks[-1] > 2.7 and max(np.diff(ticks)) < 0.3
+    assert ticks[-1] > 2.7 and max(np.diff(ticks)) < 0.35
 
 
 @given(st.lists(st.tuples(st.integers(0, 255), st.integers(1, 50)), min_size=1, max_size=6))

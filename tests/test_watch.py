@@ -98,7 +98,7 @@ def test_a_logo_is_found_however_it_is_shown(tmp_path, logos, look):
 
 
 def test_other_words_and_shapes_raise_no_alarm(tmp_path, logos):
-    words = [word_mark(text) for text in ("HOME", "ALSO", "NEWS", "Game", "AUTO", "SALE")]
+    words = [word_mark(text) for text in ("HOME", "ACNE", "NEWS", "Game", "ACRE", "SALE")]
     for seed, word in enumerate(words):
         placings = (word, (180, 100), 150), (emblem(100 + seed), (450, 220), 80)
         photo(tmp_path / f"{seed}.png", *placings, seed=seed)

@@ -70,7 +70,8 @@ class Trial:
             yield from ((number, outline) for outline in islice(distinct(ranked), 2))
 
     def _search(self, shot: Shot) -> Iterator[tuple[int, Floats, Floats]]:
-        grids = describe(self._model, [shot.rgb], [[(0, 0, *shot.rgb.shape[1::-1])]], False)
+        height, width = shot.rgb.shape[:2]
+        grids = describe(self._model, [shot.rgb], [[(0, 0, width, height)]], thorough=False)
         measures, outlines = (both[0].numpy() for both in self._index.search(grids))
         return zip(self._artworks, measures, outlines, strict=True)
 
@@ -115,6 +116,6 @@ def gather(trials: Trials, rows_of: Callable[[Trial], Iterable[T]], count: int) 
         batch_size=None,
         sampler=range(count),
         num_workers=2,
-        collate_fn=lambda trial: list(rows_of(trial)),
+        collate_fn=lambda trial: list(rows_of(trial)),  # type: ignore[arg-type]
     )
     return [row for rows in loader for row in rows]

@@ -23,7 +23,8 @@ def _prepare(queries: Queries, model: "Describer", scenes: "SceneModel") -> "Pro
 
     artworks = [Artwork(**vars(picture)) for query in queries for picture in query.pictures]
     index = SceneIndex(scenes.vectors([art.rgb for art in artworks]), scenes.alike, model.device)
-    return Proposer(model, artworks, index.search)
+    insisted = [not query.threshold for query in queries for _ in query.pictures]
+    return Proposer(model, artworks, index.search, insisted)
 
 
 _proposers = Prepared(_prepare)
@@ -57,19 +58,16 @@ class Matcher(SceneStage):
     def _match(self, frames: list[Frame], queries: Queries) -> list[Candidates]:
         self._proposer = _proposers.get(queries, self.network, self.scenes)
         owners = [(query, k) for query in queries for k in range(len(query.pictures))]
-        least = [self.gate if query.threshold else 0 for query, _ in owners]
-        described = [self._look(frame[Embedding], frame[Focus]) for frame in frames]
-        results = []
-        for frame, found in zip(
-            frames, self._proposer.propose(described, least, self.places), strict=True
-        ):
+        looks = [self._look(frame[Embedding], frame[Focus]) for frame in frames]
+        proposals, results = self._proposer.propose(looks, self.gate, self.places), []
+        for frame, found in zip(frames, proposals, strict=True):
             # Coarse levels are always searched whole, but what has not changed has been judged.
             new = [
-                (owners[k], at)
+                Candidate(owners[k][0].name, owners[k][1], at)
                 for k, at in found
-                if not least[k] or touches(at, frame[Focus].regions)
+                if touches(at, frame[Focus].regions) or not owners[k][0].threshold
             ]
-            results.append(Candidates(tuple(Candidate(q.name, k, at) for (q, k), at in new)))
+            results.append(Candidates(tuple(new)))
         return results
 
     def _look(self, embedding: Embedding, focus: Focus) -> "Look":

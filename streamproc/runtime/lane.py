@@ -24,7 +24,7 @@ from streamproc.runtime.plan import Plan
 from streamproc.runtime.window import Window
 
 WINDOW_ITEMS = 256
-WINDOW_BYTES = 192 << 20
+WINDOW_BYTES = 128 << 20
 
 _Entry = Item | Future[Frame] | Exception
 

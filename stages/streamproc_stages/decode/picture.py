@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from av import VideoFrame
 from av.sidedata.sidedata import SideDataContainer
+from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
@@ -37,6 +38,11 @@ def _resized(picture: Bytes, size: Size) -> Bytes:
     return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
 
 
+def _samples(plane: VideoPlane) -> Bytes:
+    rows = np.frombuffer(plane, np.uint8, plane.height * plane.line_size)  # type: ignore[call-overload]
+    return np.asarray(rows.reshape(plane.height, -1)[:, : plane.width])
+
+
 def still_picture(rgba: Bytes, lines: int) -> Decoded:
     displayed = rgba.shape[1], rgba.shape[0]
     size = working_size(displayed, lines)
@@ -56,7 +62,8 @@ class Display:
         self._pixel_aspect, self._lines = pixel_aspect, lines
         a, b, c, d = 1, 0, 0, 1
         # Not `first.side_data`: that makes a cycle, which keeps the decoder's whole pool alive.
-        if (matrix := SideDataContainer(first).get("DISPLAYMATRIX")) is not None:
+        matrix = SideDataContainer(first).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+        if matrix is not None:
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         self._transposed = abs(b) > abs(a)
         self._x_step, self._y_step = (
@@ -83,10 +90,7 @@ class Display:
         if frame.format.name not in ("yuv420p", "yuvj420p"):
             with self._lock:
                 frame = self._to_planes.reformat(frame, format="yuv420p", threads=1)
-        luma, *chroma = (
-            np.frombuffer(p, np.uint8, p.height * p.line_size).reshape(p.height, -1)[:, : p.width]
-            for p in frame.planes
-        )
+        luma, *chroma = map(_samples, frame.planes)
         # Sixteen pixels of each cell's brightness are enough, at a third of the cost of them all.
         luma = _resized(np.asarray(cv2.resize(luma, (2 * size[0], 2 * size[1]))), size)
         return np.array([self._upright(p) for p in (luma, *(cv2.resize(c, size) for c in chroma))])

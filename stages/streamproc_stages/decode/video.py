@@ -15,6 +15,7 @@ from streamproc_stages.decode.clock import Clock
 from streamproc_stages.decode.container import cause_of
 from streamproc_stages.decode.picture import Display
 
+_MOST_REORDERED = 16  # frames that may still come between an error and the gap that it left
 _WORTH_SEEKING = 5.0  # seconds
 _SHORTFALL = 2.0  # seconds by which a whole file may end before the time that it states
 
@@ -45,19 +46,19 @@ class VideoReader:
         stream.thread_type = "SLICE" if self._is_live else "AUTO"
 
     def items(self) -> Iterator[Item]:
-        name, display, shown_until, damaged = self._source.name, None, 0.0, False
+        name, display, shown_until, damaged = self._source.name, None, 0.0, 0
         for frame in self._frames():
             if frame is None:
-                damaged = True
+                damaged = _MOST_REORDERED
                 continue
             if display is None:
                 display = Display(frame, float(self._stream.sample_aspect_ratio or 1), self._lines)
                 yield Opened(self._duration, time.time() if self._is_live else None)
             now = self._clock.time_of(self._stamp(frame))
-            if damaged and now > shown_until + self._clock.period / 2:
+            if damaged > 0 and now > shown_until + self._clock.period / 2:
                 yield Unwatched(source=name, time=shown_until, start=shown_until, end=now)
             shown_for = float(frame.duration * frame.time_base) if frame.time_base else 0
-            shown_until, damaged = round(now + (shown_for or self._clock.period), 6), False
+            shown_until, damaged = round(now + (shown_for or self._clock.period), 6), damaged - 1
             yield Frame(name, now).add(display.picture(frame))
         if display is None:
             raise SourceError("none of its video could be decoded")

@@ -42,15 +42,17 @@ class Tracker(StreamStage):
         1.0, "Seconds for which a query may be lost without ending its appearance.", least=0
     )
     hold: float = option(
-        0.1, "Share of the threshold that keeps a confirmed instance in view.", least=0, most=1
+        0.15, "Share of the threshold that keeps a confirmed instance in view.", least=0, most=1
     )
     confirm: bool = option(True, "Count an instance that is sighted weakly in three keyframes.")
 
     _suspects: dict[str, Suspect] = field(default_factory=lambda: defaultdict(Suspect), init=False)
     _open: dict[str, Appearance] = field(default_factory=dict, init=False)
     _ended_at: dict[str, float] = field(default_factory=dict, init=False)
-    _keyframes: deque[Frame] = field(default_factory=lambda: deque(maxlen=_REMEMBERED), init=False)
-    _last_skipped: tuple[Frame, ...] = field(default=(), init=False)
+    _past: deque[tuple[Frame, ...]] = field(
+        default_factory=lambda: deque(maxlen=_REMEMBERED), init=False
+    )
+    """Keyframes, newest first. The newest are each followed by the frames skipped before them."""
 
     def open(self, probe: Probe) -> None:
         self._follower = Follower(probe)
@@ -68,8 +70,7 @@ class Tracker(StreamStage):
         for query in known:
             self._continue(frame, query)
         yield from self._expire(frame.time)
-        self._keyframes.append(frame.only(frozenset([Pixels, Queries])))
-        self._last_skipped = frame[Skipped].frames
+        self._remember(frame)
         yield frame
 
     def on_tick(self, tick: Tick) -> Iterator[Item]:
@@ -80,6 +81,15 @@ class Tracker(StreamStage):
     def on_end(self, end: End) -> Iterator[Event]:
         while self._open:
             yield self._open.pop(next(iter(self._open))).disappeared(end.time, end.reason)
+
+    def _remember(self, frame: Frame) -> None:
+        self._past.appendleft(
+            (frame.only(frozenset([Pixels, Queries])), *frame[Skipped].frames[::-1])
+        )
+        # Skipped frames are large, so keep only those in which a start is still likely to lie.
+        needed = max((suspect.looks for suspect in self._suspects.values()), default=0)
+        for age in range(max(needed, 1), len(self._past)):
+            self._past[age] = self._past[age][:1]
 
     def _noticed(self, frame: Frame, query: Query) -> list[Seen]:
         if instances := _sighted(frame, query, query.threshold):
@@ -94,9 +104,9 @@ class Tracker(StreamStage):
         seen = appearance.best
         # Stretch by stretch, since nearly every start lies in the first.
         stretches = [frame[Skipped].frames[::-1]]
-        for age, keyframe in enumerate(reversed(self._keyframes)):
+        for keyframe, *skipped in self._past:
             stretches[-1] += (keyframe,)
-            stretches.append(self._last_skipped[::-1] if age == 0 else ())
+            stretches.append(tuple(skipped))
         for stretch in stretches:
             earlier = [f for f in stretch if f.time > since]
             reached, seen = self._follower.trace(seen, earlier, query.threshold * self.hold)

@@ -22,6 +22,10 @@ class Suspect:
 
     _looks: list[Seen] = field(default_factory=list)
 
+    @property
+    def looks(self) -> int:
+        return len(self._looks)
+
     def consider(self, seen: Seen | None, threshold: float) -> Seen | None:
         """Take a keyframe's best sighting. Return it, with its new score, if it now counts."""
         if seen is None or _log_odds(seen.sighting.score) + _BONUS < _log_odds(threshold):

@@ -94,7 +94,9 @@ class EdgePattern:
     def _likeness(self, seen: _Edges) -> Floats:
         """(cells, 25): each telling cell's edges against the crop's, at each step."""
         height, width = self._inside.shape
-        padded = cv2.copyMakeBorder(seen.directions, *[REACH] * 4, cv2.BORDER_CONSTANT)
+        padded = cv2.copyMakeBorder(
+            seen.directions, REACH, REACH, REACH, REACH, cv2.BORDER_CONSTANT
+        )
         shifted = sliding_window_view(padded.reshape(len(padded), -1), (height, 2 * width))[:, ::2]
         products = (shifted * self._directions.reshape(height, -1)).reshape(-1, 2 * width)
         size = width // _CELL, len(products) // _CELL

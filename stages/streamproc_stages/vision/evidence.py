@@ -26,6 +26,7 @@ _COARSE, _USUAL, _FINER = 44, 64, (128, 300)
 _DESCRIPTORS_SETTLED, _EDGES_SETTLED = 3.0, 0.7
 _LEAST_MERIT = {_COARSE: 0.18, _USUAL: 0.28}
 _LEAST_WITH_EDGES = 0.68
+_PLAIN_TO_SEE = 0.78  # cosine of the edges
 _WORTH_A_CLOSER_LOOK = -3.0  # the comparer's log odds
 
 
@@ -39,6 +40,16 @@ class Evidence:
     drawing: Drawing
     is_detailed: bool
     """Whether it and its example are large enough to be compared at the finest size."""
+
+    @property
+    def closest_look(self) -> float:
+        """The comparer's log odds at the finest size that was reached."""
+        return float(self.measures[AGREEMENTS // 2])
+
+    @property
+    def is_plain_to_see(self) -> bool:
+        """Whether nearly all its edges agree, so that any objection is to a real difference."""
+        return bool(self.measures[1] > _PLAIN_TO_SEE)
 
 
 class _Reference:

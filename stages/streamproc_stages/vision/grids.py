@@ -51,7 +51,8 @@ def describe(
         frames = [np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), np.uint8) for rgb in frames]
     results = {}
     for members, batch in batches(frames, model.device):
-        cells, salience, layout, whole = [], [], [], []
+        cells, salience, whole = [], [], []
+        layout: list[tuple[float, ...]] = []
         for zoom, level in _levels(batch, thorough):
             height, width = level.shape[1:3]
             boxes = [(0, 0, width, height)]

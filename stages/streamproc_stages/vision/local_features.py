@@ -22,9 +22,9 @@ _SUPPORT = 3  # agreeing neighbours that confirm a match
 
 class _Features:
     def __init__(self, rgb: Bytes, mask: Bytes | None = None) -> None:
-        grey = cv2.equalizeHist(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)) // 2
-        grey += cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) // 2
-        points, descriptors = cv2.SIFT.create(_MOST_POINTS).detectAndCompute(grey, mask)  # type: ignore[arg-type]
+        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+        grey = cv2.addWeighted(grey, 0.5, cv2.equalizeHist(grey), 0.5, 0)
+        points, descriptors = cv2.SIFT.create(_MOST_POINTS).detectAndCompute(grey, mask)
         descriptors = descriptors if points else np.empty((0, 128), np.float32)
         self.descriptors = F.normalize(torch.from_numpy(descriptors), p=1).sqrt()
         # As complex numbers, a point's place, and its size and direction.

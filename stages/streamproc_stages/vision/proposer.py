@@ -1,5 +1,6 @@
 """Proposes places where examples may be: from their views, and from their scene vectors."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -48,16 +49,24 @@ def _are_opposed(a: Floats, b: Floats) -> bool:
 
 
 class Proposer:
-    def __init__(self, model: Describer, artworks: Sequence[Artwork], scenes: SceneSearch) -> None:
-        self._artworks, self._scenes = artworks, scenes
+    def __init__(
+        self,
+        model: Describer,
+        artworks: Sequence[Artwork],
+        scenes: SceneSearch,
+        insisted: Sequence[bool],
+    ) -> None:
+        """For the examples that are `insisted` on, the best place is proposed however poor."""
+        self._artworks, self._scenes, self._insisted = artworks, scenes, np.array(insisted, int)
         self._model = model
         self._views: list[ViewIndex | None] = [None, None]
         self._making = Lock(), Lock()
 
-    def propose(
-        self, frames: Sequence[Look], least: Sequence[float], most: int
-    ) -> list[list[Proposal]]:
-        """For each frame and example, up to `most` places whose chance exceeds its `least`."""
+    def propose(self, frames: Sequence[Look], gate: float, most: int) -> list[list[Proposal]]:
+        """For each frame and example, up to `most` places whose chance exceeds `gate`.
+
+        A frame that is searched with every set of views gets a wider gate, too.
+        """
         alike, fits = defaultdict(list), defaultdict(list)
         for k, frame in enumerate(frames):
             for turn in frame.turns:
@@ -70,7 +79,8 @@ class Proposer:
         proposals = []
         for k, frame in enumerate(frames):
             odds, places = (np.concatenate(both, 1) for both in zip(*fits[k], strict=True))
-            proposals.append(list(self._choose(odds, places, frame.tiles, least, most)))
+            passed = (odds > gate ** math.sqrt(len(frame.turns))).sum(1).clip(self._insisted)
+            proposals.append(list(self._choose(odds, places, passed, frame.tiles, most)))
         return proposals
 
     def _index(self, turn: int) -> ViewIndex:
@@ -83,9 +93,9 @@ class Proposer:
             return index
 
     def _choose(
-        self, chances: Floats, outlines: Floats, tiles: Tiles, least: Sequence[float], most: int
+        self, chances: Floats, outlines: Floats, passed: Floats, tiles: Tiles, most: int
     ) -> Iterator[Proposal]:
-        scenes, passed = self._scenes(tiles.vectors), (least < chances.T).sum(0)
+        scenes = self._scenes(tiles.vectors)
         for example in sorted({*np.flatnonzero(passed).tolist(), *scenes}):
             ranked = outlines[example, np.argsort(-chances[example], kind="stable")].astype(float)
             places = list(islice(distinct(ranked[: passed[example]]), most))

@@ -13,7 +13,8 @@ _WORTH_A_GPU = 1 << 19  # numbers in the index; a smaller one is searched in und
 
 class SceneIndex:
     def __init__(self, vectors: Floats, alike: float, device: torch.device) -> None:
-        self._alike, self._index = alike, faiss.IndexFlatIP(vectors.shape[1])
+        self._alike = alike
+        self._index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
         self._lock = Lock()  # an index on a GPU takes one search at a time
         if device.type == "cuda" and vectors.size >= _WORTH_A_GPU and faiss.get_num_gpus():
             resources = faiss.StandardGpuResources()

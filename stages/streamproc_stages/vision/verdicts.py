@@ -17,7 +17,7 @@ from streamproc_stages.vision.tasks import Task, together
 # The judge is fitted where one candidate in a few is right. In video it is one in hundreds.
 _PRIOR_LOG_ODDS = -1.5
 # The judge's log odds between which a second opinion is sought. A ranking seeks it further down.
-_HOPELESS, _DOUBTFUL, _SURE = -5.5, -1.5, 3.0
+_HOPELESS, _DOUBTFUL, _SURE = -4.5, -1.5, 3.0
 _MOST_RISE = 1.0
 _SAME_INSTANCE = 0.6  # share of an outline that lies inside a better one
 _LEAST_COLOUR = 0.5
@@ -61,8 +61,10 @@ class Jury:
         self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]]
     ) -> Task[list[Verdict]]:
         """One verdict for each distinct instance, best first."""
+        if not candidates:
+            return []
         # The likeliest first: if it is sure, the other guesses at its place need no verdict.
-        first = (yield from self._verdict(frame, *candidates[0])) if candidates else None
+        first = yield from self._verdict(frame, *candidates[0], self._persist)
         rest = [
             self._verdict(frame, picture, outline)
             for picture, outline in candidates[1:]
@@ -81,15 +83,17 @@ class Jury:
                 kept.append(verdict)
         return kept
 
-    def _verdict(self, frame: Pyramid, picture: int, outline: Floats) -> Task[Verdict | None]:
-        evidence = yield from self._examiners[picture].examine(
-            frame, outline, persist=self._persist
-        )
+    def _verdict(
+        self, frame: Pyramid, picture: int, outline: Floats, persist: bool = False
+    ) -> Task[Verdict | None]:
+        evidence = yield from self._examiners[picture].examine(frame, outline, persist=persist)
         if evidence is None:
             return None
         odds = float(log_odds("verdict", torch.from_numpy(evidence.measures)))
-        # It sees too little of a slide, or of anything as detailed, to tell it from the next.
-        if (_HOPELESS if self._persist else _DOUBTFUL) < odds < _SURE and not evidence.is_detailed:
+        if evidence.is_detailed or evidence.is_plain_to_see:
+            # One wrong letter, or other small print on a slide: only the comparer notices those.
+            odds = min(odds, 2 * evidence.closest_look - 0.5)
+        elif (_HOPELESS if self._persist else _DOUBTFUL) < odds < _SURE:
             opinions = yield from self._examiners[picture].opinion.measure(frame, evidence.pose)
             # Look-alikes share colours and textures, so it can tip the balance, but not carry it.
             odds = min(reviewed(odds, opinions), max(odds, -0.5) + _MOST_RISE)
@@ -110,6 +114,8 @@ class Jury:
             lead = (
                 rival.log_odds - verdict.log_odds + _COLOUR_WEIGHT * (rival.colour - verdict.colour)
             )
-            if verdict.lies_in(rival) and (lead > 0 or (is_larger and rival.log_odds > 1)):
+            if verdict.lies_in(rival) and (
+                lead > 0 or (is_larger and rival.log_odds > max(verdict.log_odds - 2, 0))
+            ):
                 return True
         return False
