@@ -53,9 +53,9 @@ def test_a_noisy_fixed_camera_is_examined_only_once_per_longest_gap():
 
 
 def test_a_slow_fade_is_kept_once_it_adds_up():
-    _, _, third, *_ = numbers(keyframes([flat(100 + n // 4) for n in range(60)]))
+    _, _, third, *_ = numbers(keyframes([flat(100 + n // 4) for n in range(80)]))
 
-    assert 40 < third < 52
+    assert 54 < third < 68
 
 
 def test_a_cut_is_kept_sooner_than_motion():

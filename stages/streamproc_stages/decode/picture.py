@@ -2,6 +2,7 @@
 
 from functools import partial
 from threading import Lock
+from typing import Any
 
 import cv2
 import numpy as np
@@ -80,7 +81,7 @@ class Display:
     def _stretched(self, frame: VideoFrame) -> Size:
         return max(round(frame.width * self._pixel_aspect), 1), frame.height
 
-    def _upright(self, picture: Bytes) -> Bytes:
+    def _upright(self, picture: NDArray[Any]) -> Bytes:
         return (picture.swapaxes(0, 1) if self._transposed else picture)[
             :: self._y_step, :: self._x_step
         ]

@@ -23,7 +23,7 @@ class ChangeMeter:
         self._latest = first
         self._examined = first.copy()
         self._before_latest = first
-        self._usual_step = 0.0
+        self._usual_step: float | None = None
         self._noise = 0.0
 
     @property
@@ -38,8 +38,9 @@ class ChangeMeter:
         """Take the next frame. Return its largest change from the last one, and if it is a cut."""
         change = _difference(thumbnail, self._latest)
         mean = cv2.mean(change)[0]
-        is_cut = mean > max(_LEAST_CUT, _CUT_RATIO * self._usual_step)
-        self._usual_step += _MEMORY * (mean - self._usual_step)
+        usual = mean if self._usual_step is None else self._usual_step
+        is_cut = mean > max(_LEAST_CUT, _CUT_RATIO * usual)
+        self._usual_step = usual + _MEMORY * (mean - usual)
         self._before_latest, self._latest = self._latest, thumbnail
         return int(change.max()), is_cut
 
