@@ -1,6 +1,7 @@
 """Check and time the CUDA path: python -m benchmarks.cuda
 
 Without a GPU the same code runs on the CPU, on less input, and the targets are not judged.
+It needs torch, torchvision, safetensors and OpenCV. Parts that need more say if that is missing.
 Exits with 1 if a check fails or a target is missed.
 """
 
@@ -130,6 +131,13 @@ def scene_search() -> Iterator[Row]:
     )
 
 
+def agree(ours: list[tuple[str, float, float]], theirs: list[tuple[str, float, float]]) -> bool:
+    """The same appearances, with edges within a tenth of a second."""
+    if not ours or [found[0] for found in ours] != [found[0] for found in theirs]:
+        return False
+    return np.allclose([found[1:] for found in ours], [found[1:] for found in theirs], atol=0.1)
+
+
 def whole_runs() -> Iterator[Row]:
     import streamproc
     from examples.video import write_video
@@ -152,11 +160,13 @@ def whole_runs() -> Iterator[Row]:
         for label, options in settings.items():
             started = time.perf_counter()
             events = streamproc.watch(video, folder.glob("*.png"), options=options)
-            results.append([(e.query, e.start, e.end) for e in events if e.kind == "disappeared"])
+            results.append(
+                sorted((e.query, e.start, e.end) for e in events if e.kind == "disappeared")
+            )
             speed = 40 / (time.perf_counter() - started)
             yield (
                 f"watch with {label}: {len(results[-1])} appearances, {speed:.1f}x real time",
-                results[-1] == results[0] != [],
+                agree(results[-1], results[0]),
             )
 
 

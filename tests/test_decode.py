@@ -71,6 +71,28 @@ def test_variable_rate_keeps_true_times(tmp_path, pictures, logos):
     assert spans(found) == [about(20.8, 21.4)]
 
 
+@pytest.mark.parametrize(
+    ("times", "shown", "expected"),
+    [
+        ([0, 1, 1.3, 10, 11], "..#..", [(1.3, 10)]),
+        ([0, 1, 2, 30, 31, 32], ".#.#..", [(1, 2), (30, 31)]),
+    ],
+)
+def test_a_frame_counts_for_as_long_as_it_is_held(tmp_path, logos, times, shown, expected):
+    plain, marked = (next(frames(1, s)) for s in ([], [Showing(ACME, 0, 1, (180, 100), 140)]))
+    pictures = [marked if mark == "#" else plain for mark in shown]
+
+    found = appearances(write_video(tmp_path / "a.mkv", pictures, times=times), logos)
+
+    assert spans(found) == [about(*span) for span in expected]
+
+
+def test_a_video_of_a_few_pixels_shows_nothing(tmp_path, logos):
+    pictures = [np.full((2, 2, 3), 8 * n, np.uint8) for n in range(30)]
+
+    assert appearances(write_video(tmp_path / "a.mp4", pictures), logos) == []
+
+
 def stored(path, pictures, prepare):
     with av.open(str(path), "w") as container:
         height, width = pictures[0].shape[:2]

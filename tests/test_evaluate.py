@@ -93,3 +93,15 @@ def test_the_curve_is_what_each_threshold_would_give(truth, said):
         tally = Comparison(truth, [a for a in said if a.score >= point.score], 0.3).tally
 
         assert (tally.found, tally.false) == (point.found, point.false)
+
+
+def test_names_match_in_either_unicode_form_and_a_misspelt_one_is_pointed_out(tmp_path):
+    labels = "source,query,start,end\ncaf\u00e9.mp4,acme,1E+00,2\ncaf\u00e9.mp4,Acme,5,6\n"
+    event = {"kind": "disappeared", "source": "cafe\u0301.mp4", "query": "acme"}
+    (tmp_path / "l.csv").write_text(labels, "utf-8")
+    (tmp_path / "e.jsonl").write_text(json.dumps(event | {"start": 1, "end": 2, "score": 1}))
+
+    result = cli("evaluate", "l.csv", "e.jsonl", cwd=tmp_path)
+
+    assert json.loads(result.stdout)["found"] == 1
+    assert result.stderr.endswith("the run never names them: Acme\n")

@@ -75,6 +75,28 @@ def test_blank_margins_change_nothing(margins, opaque):
     assert (loose.ground, loose.is_photo) == (plain.ground, plain.is_photo)
 
 
+def test_a_flag_keeps_its_panel_in_a_clear_margin_as_in_a_white_one():
+    flag = Image.new("RGBA", (300, 200), "red")
+    flag.paste(Image.new("RGBA", (60, 60), "white"), (120, 70))
+
+    clear, white = (
+        make_example(np.asarray(ImageOps.expand(flag, 20, fill))) for fill in ((0,) * 4, "white")
+    )
+
+    assert clear.rgb.shape == (200, 300, 3)
+    np.testing.assert_array_equal(clear.rgb, white.rgb)
+
+
+def test_a_url_as_an_example_or_as_weights_is_refused_without_its_password(media):
+    url = "http://bob:hunter2@127.0.0.1:9/a?b=c"
+
+    for flags in (["-q", url], ["-q", "acme.png", "--model", "solar", "--weights", url]):
+        result = cli("watch", "match.mp4", *flags, cwd=media)
+
+        assert result.returncode == 2 and "URL" in result.stderr
+        assert "hunter2" not in result.stderr
+
+
 def test_a_folder_is_one_query_with_several_examples(tmp_path, stills):
     (brand := tmp_path / "brand").mkdir()
     ACME.save(brand / "name.png")

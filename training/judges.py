@@ -27,7 +27,7 @@ from training.trials import Trial, Trials, gather
 
 EPISODES = {"gate": 200, "verdict": 130}
 HIDDEN = 24
-NOISE, REVIEW_NOISE = 0.15, 0.8  # in standard deviations of each measure
+NOISE, REVIEW_NOISE = 0.15, 1.3  # in standard deviations of each measure
 
 
 def gate_rows(trial: Trial) -> Iterator[Floats]:

@@ -13,6 +13,7 @@ from streamproc_stages.vision.change import Bytes, ChangeMeter
 _MOST_SKIPPED = 16
 _MOST_SKIPPED_BYTES = 64 << 20
 _MEASURE_GAP = 0.1  # seconds between the frames that are compared
+_LONG_HOLD = 0.19  # seconds on screen
 _TICK_GAP = 0.25
 _SLACK = 0.005  # seconds; timestamps are rounded, so 15 frames may fall just short of 0.5 s
 
@@ -35,6 +36,7 @@ class _Backlog:
             del self._frames[dullest], self._steps[dullest : dullest + 1]
 
     def pop(self) -> Frame | None:
+        del self._steps[len(self._frames) - 1 :]
         return self._frames.pop() if self._frames else None
 
     def take(self) -> tuple[Frame, ...]:
@@ -67,6 +69,7 @@ class Sampler(StreamStage):
 
     _meter: ChangeMeter | None = field(default=None, init=False)
     _skipped: _Backlog = field(default_factory=_Backlog, init=False)
+    _latest_at: float = field(default=0, init=False)
     _measured_at: float = field(default=0, init=False)
     _kept_at: float = field(default=0, init=False)
     _whole_at: float = field(default=0, init=False)
@@ -81,6 +84,11 @@ class Sampler(StreamStage):
             raise ValueError(f"min_gap ({self.min_gap}) must not exceed max_gap ({self.max_gap})")
 
     def on_frame(self, frame: Frame) -> Iterator[Frame | Tick]:
+        held, self._latest_at = frame.time - self._latest_at, frame.time
+        if held >= _LONG_HOLD and frame.time - self._kept_at > self.motion_gap + _SLACK:
+            # At a variable rate, the frame before this one may have stood for any length of time.
+            yield from self._keep_last()
+            yield Tick(frame.time)
         waited = frame.time - self._kept_at + _SLACK
         unmeasured = frame.time - self._measured_at
         falls_due = any(0 <= waited - gap < unmeasured for gap in (self.motion_gap, self.max_gap))
@@ -89,7 +97,7 @@ class Sampler(StreamStage):
             return
         thumbnail, self._measured_at = frame[Decoded].thumbnail(), frame.time
         if self._meter is None or self._meter.shape != thumbnail.shape:
-            yield from self.on_end(End(frame.time))
+            yield from self._keep_last()
             self._meter = ChangeMeter(thumbnail, self.change * 255)
             self._fresh = self._meter.everything
             yield self._keep(frame, self._meter, self._fresh)
@@ -109,11 +117,16 @@ class Sampler(StreamStage):
         self._skipped.add(frame, step)
 
     def on_end(self, end: End) -> Iterator[Frame]:
+        return self._keep_last()
+
+    def _keep_last(self) -> Iterator[Frame]:
+        """Make a keyframe of the last skipped frame after all, if it shows a change."""
         if self._meter and (last := self._skipped.pop()):
             thumbnail = last[Decoded].thumbnail()
             if thumbnail.shape == self._meter.shape:
                 self._meter.step(thumbnail)
                 if (cells := self._meter.changed_cells()).any():
+                    self._fresh = self._fresh | cells
                     yield self._keep(last, self._meter, cells)
 
     def _keep(self, frame: Frame, meter: ChangeMeter, cells: Bytes) -> Frame:

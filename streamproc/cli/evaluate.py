@@ -50,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
                 f"the labels name none of the run's sources and queries, such as {names}"
             )
         complain(f"left out, because the labels never name them: {names}")
+    if unseen := sorted({i.query for i in labels.intervals} - {a.query for a in everything}):
+        complain(f"counted as missed, because the run never names them: {', '.join(unseen[:5])}")
 
     queries = {}
     for name in sorted(labels.queries):

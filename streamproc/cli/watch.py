@@ -82,7 +82,7 @@ def _queries(arguments: list[str], controls: list[str]) -> dict[str, Any]:
     queries: dict[str, Any] = {}
     for argument in arguments:
         name, equals, location = argument.partition("=")
-        is_fragment = name.endswith(("#t", "#xywh"))
+        is_fragment = name.endswith(("#t", "#xywh")) or "://" in name
         if not equals or is_fragment or os.path.lexists(Cut.parse(argument).path):
             name, location = "", argument  # a path may hold `=` too
         if not location:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,11 @@ def _text(path: Path) -> str:
         raise UsageError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
 
 
+def _name(text: object) -> str:
+    """In one form, since macOS stores a file name's accents apart from their letters."""
+    return unicodedata.normalize("NFKC", str(text)).strip()
+
+
 def read_labels(path: Path) -> Labels:
     """A table with the columns source, query, start and end. Rows above its header are skipped."""
     text = _text(path)
@@ -54,7 +60,7 @@ def read_labels(path: Path) -> Labels:
     labels = Labels([], set(), set())
     for row in reader:
         cells = dict(zip(header, row, strict=False))
-        source, query, start, end = values = [cells.get(name, "").strip() for name in _COLUMNS]
+        source, query, start, end = values = [_name(cells.get(key, "")) for key in _COLUMNS]
         if not any(values) or [value.lower() for value in values] == list(_COLUMNS):
             continue
         try:
@@ -83,7 +89,7 @@ def read_appearances(path: Path) -> list[Interval]:
         try:
             if line.strip() and (event := json.loads(line))["kind"] == "disappeared":
                 numbers = (float(event[key]) for key in ("start", "end", "score"))
-                found.append(Interval(str(event["source"]), str(event["query"]), *numbers))
+                found.append(Interval(_name(event["source"]), _name(event["query"]), *numbers))
         except (ValueError, KeyError, TypeError):
             raise UsageError(
                 f"{path}, line {number}: not an event as `watch` prints them"

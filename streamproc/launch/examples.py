@@ -23,11 +23,11 @@ def make_example(rgba: Bytes) -> Example:
     if not alpha.any():
         raise UsageError("it is wholly transparent")
     rgba, canvas = _cut(rgba, canvas, alpha > alpha.max() // 8)
-    # Whatever fills its rectangle is an opaque picture, with or without a clear margin round it.
-    if np.mean(rgba[..., 3] < 250) > 0.01:
+    ground, is_photo = _ground_of(rgba[..., :3])
+    # Inside a clear margin, a plain panel is part of the artwork, as a flag's is. White is paper.
+    is_panel = rgba.shape[:2] != alpha.shape and not is_photo and min(ground) < 255 - _VISIBLE
+    if is_panel or np.mean(rgba[..., 3] < 250) > 0.01:
         ground, is_photo = _ground_for(rgba), False
-    else:
-        ground, is_photo = _ground_of(rgba[..., :3])
     image = Image.alpha_composite(
         Image.new("RGBA", rgba.shape[1::-1], ground), Image.fromarray(rgba)
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from streamproc.core.errors import UsageError
 from streamproc.core.queries import Area
 
-_NUMBER = r"\d+(?:\.\d*)?|\.\d+"
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?"
 
 
 def parse_time(text: str) -> float:

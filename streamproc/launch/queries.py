@@ -50,6 +50,8 @@ def as_list(given: Any) -> list[str]:
 
 
 def default_name(location: str) -> str:
+    if "://" in location:
+        return "URL"  # which is refused later, and whose text may hold a password
     path = Path(os.path.abspath(Cut.parse(location).path))  # noqa: PTH100 (a link keeps its name)
     return path.name if path.is_dir() else path.stem
 
@@ -100,6 +102,8 @@ class _Loader:
         )
 
     def _examples(self, locations: list[str]) -> Iterator[Example]:
+        if any("://" in location for location in locations):  # not echoed: it may hold a password
+            raise UsageError("an example must be a file, not a URL")
         for cut in map(Cut.parse, locations):
             is_folder = cut.path.is_dir()
             paths = files_in(cut.path, IMAGE_SUFFIXES | {".gif"}) if is_folder else [cut.path]

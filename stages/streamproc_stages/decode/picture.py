@@ -31,7 +31,7 @@ def working_size(displayed: Size, lines: int | None) -> Size:
 
 
 def _thumbnail_size(working: Size) -> Size:
-    return max(working[0] // THUMBNAIL_CELL, 1), max(working[1] // THUMBNAIL_CELL, 1)
+    return max(working[0] // THUMBNAIL_CELL, 2), max(working[1] // THUMBNAIL_CELL, 2)
 
 
 def _resized(picture: Bytes, size: Size) -> Bytes:

@@ -4,10 +4,11 @@ import hashlib
 import os
 import pickle
 import shutil
-from http.client import HTTPException
+from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 import numpy as np
@@ -26,6 +27,10 @@ def load_solar(weights: str) -> Solar:
     address = ADDRESS if weights in ("", "download") else weights
     if not address.startswith(("http://", "https://")):
         return _read(Path(weights))
+    if "@" in urlsplit(address).netloc:
+        raise ValueError(
+            "the weights' URL cannot hold a password: download the file, and pass that"
+        )
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamproc"
     cached = folder / f"solar-{hashlib.sha256(address.encode()).hexdigest()[:16]}.pth"
     if cached.exists():
@@ -41,6 +46,8 @@ def load_solar(weights: str) -> Solar:
         try:
             with urlopen(address, timeout=30) as response, fetched.open("wb") as file:
                 shutil.copyfileobj(response, file)
+        except InvalidURL:  # its text quotes the URL, secrets and all
+            raise ValueError("the weights' URL is not valid") from None
         except (OSError, HTTPException) as error:
             raise ValueError(f"the weights could not be fetched: {error}") from None
         network = _read(fetched)  # only what loads is kept

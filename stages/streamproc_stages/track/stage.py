@@ -44,7 +44,9 @@ class Tracker(StreamStage):
     hold: float = option(
         0.15, "Share of the threshold that keeps a confirmed instance in view.", least=0, most=1
     )
-    confirm: bool = option(True, "Count an instance that is sighted weakly in three keyframes.")
+    confirm: bool = option(
+        True, "Count an instance that is sighted weakly in three places as it moves."
+    )
 
     _suspects: dict[str, Suspect] = field(default_factory=lambda: defaultdict(Suspect), init=False)
     _open: dict[str, Appearance] = field(default_factory=dict, init=False)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from streamproc_stages.models.batches import batches
+from streamproc_stages.models.compact import STRIDE
 from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.geometry import Bytes, Floats
 
@@ -56,12 +57,18 @@ def describe(
         for zoom, level in _levels(batch, thorough):
             height, width = level.shape[1:3]
             boxes = [(0, 0, width, height)]
+            covers = [boxes]
             if math.sqrt(width * height) <= _ALWAYS_WHOLE:
                 whole.append(len(layout))
-            elif model.device.type == "cpu":  # a GPU gains more from frames of one shape
-                boxes = _cover(np.array(regions[members[0]]).reshape(-1, 4) / zoom, width, height)
+            else:
+                scaled = (np.array(regions[k]).reshape(-1, 4) / zoom for k in members)
+                covers = [_cover(own, width, height) for own in scaled]
+            if model.device.type == "cpu":  # a GPU gains more from frames of one shape
+                (boxes,) = covers
             for x0, y0, x1, y1 in boxes:
                 grid, rating = model.trunk(level[:, y0:y1, x0:x1])
+                if any(cover != boxes for cover in covers):
+                    rating = _salient_within(rating, covers)
                 cells.append(grid.flatten(1, 2))
                 salience.append(rating.flatten(1))
                 layout.append((*grid.shape[1:3], zoom, x0, y0))
@@ -70,6 +77,15 @@ def describe(
         ):
             results[k] = Grids(own[0], own[1], np.array(layout, float), whole[0])
     return [results[k] for k in range(len(frames))]
+
+
+def _salient_within(salience: Tensor, covers: Sequence[Sequence[Box]]) -> Tensor:
+    """So that what has not changed cannot crowd out what has."""
+    outside = np.ones(salience.shape, bool)
+    for own, cover in zip(outside, covers, strict=True):
+        for x0, y0, x1, y1 in -(-np.array(cover).reshape(-1, 4) // STRIDE):
+            own[y0:y1, x0:x1] = False
+    return salience.masked_fill(torch.from_numpy(outside).to(salience.device), -20)
 
 
 def _levels(batch: Tensor, thorough: bool) -> Iterator[tuple[float, Tensor]]:

@@ -17,8 +17,9 @@ from streamproc_stages.vision.tasks import Task, together
 # The judge is fitted where one candidate in a few is right. In video it is one in hundreds.
 _PRIOR_LOG_ODDS = -1.5
 # The judge's log odds between which a second opinion is sought. A ranking seeks it further down.
-_HOPELESS, _DOUBTFUL, _SURE = -4.5, -1.5, 3.0
+_HOPELESS, _DOUBTFUL, _SURE = -5.5, -1.5, 3.0
 _MOST_RISE = 1.0
+_NEAR_MISS = -1.25  # too low to be followed, but still ranked above what is nothing like it
 _SAME_INSTANCE = 0.6  # share of an outline that lies inside a better one
 _LEAST_COLOUR = 0.5
 _COLOUR_WEIGHT = 4.0  # in log odds, when an example and a negative are told apart
@@ -64,7 +65,7 @@ class Jury:
         if not candidates:
             return []
         # The likeliest first: if it is sure, the other guesses at its place need no verdict.
-        first = yield from self._verdict(frame, *candidates[0], self._persist)
+        first = yield from self._verdict(frame, *candidates[0])
         rest = [
             self._verdict(frame, picture, outline)
             for picture, outline in candidates[1:]
@@ -83,20 +84,20 @@ class Jury:
                 kept.append(verdict)
         return kept
 
-    def _verdict(
-        self, frame: Pyramid, picture: int, outline: Floats, persist: bool = False
-    ) -> Task[Verdict | None]:
-        evidence = yield from self._examiners[picture].examine(frame, outline, persist=persist)
+    def _verdict(self, frame: Pyramid, picture: int, outline: Floats) -> Task[Verdict | None]:
+        evidence = yield from self._examiners[picture].examine(
+            frame, outline, persist=self._persist
+        )
         if evidence is None:
             return None
         odds = float(log_odds("verdict", torch.from_numpy(evidence.measures)))
-        if evidence.is_detailed or evidence.is_plain_to_see:
-            # One wrong letter, or other small print on a slide: only the comparer notices those.
-            odds = min(odds, 2 * evidence.closest_look - 0.5)
-        elif (_HOPELESS if self._persist else _DOUBTFUL) < odds < _SURE:
+        if (_HOPELESS if self._persist else _DOUBTFUL) < odds < _SURE:
             opinions = yield from self._examiners[picture].opinion.measure(frame, evidence.pose)
             # Look-alikes share colours and textures, so it can tip the balance, but not carry it.
             odds = min(reviewed(odds, opinions), max(odds, -0.5) + _MOST_RISE)
+        if evidence.is_detailed or evidence.is_plain_to_see:
+            # One wrong letter, or other small print on a slide: only the comparer notices those.
+            odds = min(odds, max(2 * evidence.closest_look - 0.5, _NEAR_MISS))
         return Verdict(picture, evidence, odds + _PRIOR_LOG_ODDS)
 
     def _is_overruled(
