@@ -46,7 +46,7 @@ class Embedding(Part):
     vectors: NDArray[np.float32]
     """(n, width): one vector for each of `tiles`."""
     tiles: NDArray[np.float64]
-    """(n, 4): boxes in working pixels. The first is the whole frame."""
+    """(n, 4): boxes in working pixels, the whole frame first. None if little has changed."""
 
     def for_wire(self) -> "Embedding":
         if isinstance(self.cells, np.ndarray):

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamproc import Decoded, End, Frame, Pixels, StreamStage, Tick, option
 from streamproc_stages.parts import Focus, Skipped
-from streamproc_stages.vision.change import Bytes, ChangeMeter
+from streamproc_stages.vision.change import Bytes, ChangeMeter, with_settled
 
 _MOST_SKIPPED = 16
 _MOST_SKIPPED_BYTES = 64 << 20
@@ -107,7 +107,7 @@ class Sampler(StreamStage):
         is_due = self._cut or frame.time - self._whole_at + _SLACK >= self.max_gap
         if waited >= self.min_gap and (is_due or waited >= self.motion_gap):
             settling, self._fresh = self._fresh, self._meter.changed_cells()
-            cells = self._meter.everything if is_due else self._fresh | settling
+            cells = self._meter.everything if is_due else with_settled(self._fresh, settling)
             if cells.any():
                 yield self._keep(frame, self._meter, cells)
                 return

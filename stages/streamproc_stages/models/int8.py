@@ -33,32 +33,48 @@ def quantise(trunk: Trunk, ranges: Tensor, dtype: torch.dtype) -> None:
         trunk.set_submodule(name, _IntegerLayer(layer, steps, dtype))
 
 
+def _by_four_pixels(weight: Tensor) -> Tensor:
+    """The first layer's 4x4 kernels, for four pixels in and two out at each step.
+
+    VNNI is slow on three channels. This gives the same sums from twelve, without a copy.
+    """
+    windows = torch.cat([F.pad(weight, (3, 5)), F.pad(weight, (5, 3))])  # (32, 3, 4, 12 pixels)
+    return windows.unflatten(3, (3, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2)
+
+
 class _IntegerLayer(nn.Module):
     """Activations are uint8, in steps that were fixed beforehand, so no frame affects another."""
 
     def __init__(self, layer: Layer, steps: list[float], dtype: torch.dtype) -> None:
         super().__init__()
-        conv, weight = layer.conv, layer.conv.weight
+        conv, weight, bias = layer.conv, layer.conv.weight, layer.conv.bias
         self._out_step, self._in_step, self._shortcut_step = steps
+        self._shape = (list(conv.stride), list(conv.padding), [1, 1], 1)
         self._takes_pixels = conv.in_channels == 3
-        if self._takes_pixels:  # VNNI multiplies four channels at a time
-            weight, self._in_step = F.pad(weight, (0, 0, 0, 0, 0, 1)), 1.0
+        if self._takes_pixels:
+            weight, bias = _by_four_pixels(weight), cast(Tensor, bias).repeat(2)
+            self._in_step, self._shape = 1.0, ([2, 1], [1, 1], [1, 1], 1)
         scales = weight.flatten(1).abs().amax(1) / 127
         integers = (weight / scales[:, None, None, None]).round().to(torch.int8).contiguous()
         self._zero = GREY if self._takes_pixels else 0
-        self._shape = (list(conv.stride), list(conv.padding), [1, 1], 1)
         packed = torch.ops.onednn.qconv_prepack(
             integers, scales, self._in_step, self._zero, *self._shape
         )
         self._weights = (packed, scales, torch.zeros(len(scales), dtype=torch.long))
-        self._bias = conv.bias
+        self._bias = bias
         self._result = (self._out_step, 0, None) if layer.relu else (1.0, 0, dtype)
         self._activation = "relu" if layer.relu else "none"
 
     def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
         """`shortcut` is overwritten."""
-        if self._takes_pixels and x.shape[1] == 3:
-            x = F.pad(x.permute(0, 2, 3, 1), (0, 1)).permute(0, 3, 1, 2)
+        if not self._takes_pixels:
+            return self._convolve(x, shortcut)
+        count, _, height, width = x.shape
+        fours = x.permute(0, 2, 3, 1).reshape(count, height, width // 4, 12).permute(0, 3, 1, 2)
+        pairs = self._convolve(fours, None).permute(0, 2, 3, 1)
+        return pairs.reshape(count, height // 2, width // 2, -1).permute(0, 3, 1, 2)
+
+    def _convolve(self, x: Tensor, shortcut: Tensor | None) -> Tensor:
         given = (x, self._in_step, self._zero, *self._weights)
         rest = (self._bias, *self._shape, *self._result)
         after: tuple[object, ...] = (self._activation, [], "")

@@ -70,6 +70,14 @@ class ChangeMeter:
         return boxes
 
 
+def with_settled(changed: Bytes, before: Bytes) -> Bytes:
+    """`changed`, and each patch of cells that had changed `before` and is now mostly at rest."""
+    count, patches = cv2.connectedComponents(before)
+    labels = patches.astype(int).ravel()
+    is_settled = np.bincount(labels, changed.ravel(), count) < 0.25 * np.bincount(labels)
+    return np.asarray(changed | (before & is_settled[labels].reshape(before.shape)))
+
+
 def largest_step(thumbnails: Sequence[Bytes], share: NDArray[np.float64]) -> int:
     """Which differs most from the one before it, around a box given in shares of the sides."""
     box = share * np.tile(thumbnails[0].shape[:0:-1], 2)

@@ -48,8 +48,6 @@ def describe(
     model: Describer, frames: Sequence[Bytes], regions: Sequence[Sequence[Box]], thorough: bool
 ) -> list[Grids]:
     """`regions` says what each frame must have covered. `thorough` adds the half octaves."""
-    if model.precision == "int8":  # which needs a fourth channel, and is slow to add one itself
-        frames = [np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), np.uint8) for rgb in frames]
     results = {}
     for members, batch in batches(frames, model.device):
         cells, salience, whole = [], [], []

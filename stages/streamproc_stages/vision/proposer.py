@@ -95,7 +95,7 @@ class Proposer:
     def _choose(
         self, chances: Floats, outlines: Floats, passed: Floats, tiles: Tiles, most: int
     ) -> Iterator[Proposal]:
-        scenes = self._scenes(tiles.vectors)
+        scenes = self._scenes(tiles.vectors) if len(tiles.vectors) else {}
         for example in sorted({*np.flatnonzero(passed).tolist(), *scenes}):
             ranked = outlines[example, np.argsort(-chances[example], kind="stable")].astype(float)
             places = list(islice(distinct(ranked[: passed[example]]), most))
