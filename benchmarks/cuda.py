@@ -65,13 +65,18 @@ def solar() -> Iterator[Row]:
     fast = SolarScenes(network, DEVICE, Describer(DEVICE, "auto").dtype, lines)
     alone = rate(lambda: [plain.vectors([picture]) for picture in pictures], len(pictures))
     batched = rate(lambda: fast.vectors(pictures), len(pictures))
-    cosine = np.vecdot(plain.vectors(pictures), fast.vectors(pictures)).min()
+    cosines = plain.vectors(pictures) @ fast.vectors(pictures).T
     yield (
         f"solar, seeded weights, {lines} lines: {batched:.1f} frames/s, "
         f"{batched / alone:.1f}x one at a time in float32 (target 5x)",
         batched >= 5 * alone if ON_GPU else None,
     )
-    yield f"solar: least cosine to float32 {cosine:.5f} (target 0.999)", bool(cosine >= 0.999)
+    # An untrained network's vectors are all much alike, so each must also be nearest to its own.
+    own = cosines.diagonal()
+    yield (
+        f"solar: least cosine to float32 {own.min():.5f} (target 0.999)",
+        bool(own.min() >= 0.999 and (own >= cosines.max(0)).all()),
+    )
 
 
 class Compact:

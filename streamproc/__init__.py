@@ -9,6 +9,7 @@ from streamproc.core.options import option
 from streamproc.core.parts import Box, Decoded, Pixels, Sighting, Sightings
 from streamproc.core.queries import Area, Example, Queries, Query
 from streamproc.core.stage import BatchStage, Input, Probe, Source, StreamStage
+from streamproc.launch.line import cores
 from streamproc.launch.queries import QuerySpec
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "Unwatched",
     "UsageError",
     "content_id",
+    "cores",
     "files_in",
     "on_grey",
     "option",

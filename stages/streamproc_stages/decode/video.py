@@ -10,12 +10,24 @@ from av.format import Flags
 from av.stream import Disposition
 from numpy.typing import NDArray
 
-from streamproc import MAX_PIXELS, Decoded, End, Frame, Input, Item, Opened, SourceError, Unwatched
+from streamproc import (
+    MAX_PIXELS,
+    Decoded,
+    End,
+    Frame,
+    Input,
+    Item,
+    Opened,
+    SourceError,
+    Unwatched,
+    cores,
+)
 from streamproc_stages.decode.clock import Clock
 from streamproc_stages.decode.container import cause_of
 from streamproc_stages.decode.picture import Display
 
 _MOST_REORDERED = 16  # frames that may still come between an error and the gap that it left
+_FULL_HD = 1920 * 1088
 _WORTH_SEEKING = 5.0  # seconds
 _SHORTFALL = 2.0  # seconds by which a whole file may end before the time that it states
 
@@ -44,6 +56,8 @@ class VideoReader:
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         # Frame threads hold frames back, which a live source cannot afford.
         stream.thread_type = "SLICE" if self._is_live else "AUTO"
+        if cores() <= 2 and stream.width * stream.height <= _FULL_HD:
+            stream.thread_count = 1  # more would only push aside the threads of the other stages
 
     def items(self) -> Iterator[Item]:
         name, display, shown_until, damaged = self._source.name, None, 0.0, 0
