@@ -39,7 +39,7 @@ def _by_four_pixels(weight: Tensor) -> Tensor:
     VNNI is slow on three channels. This gives the same sums from twelve, without a copy.
     """
     windows = torch.cat([F.pad(weight, (3, 5)), F.pad(weight, (5, 3))])  # (32, 3, 4, 12 pixels)
-    return windows.unflatten(3, (3, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2)
+    return windows.view(*windows.shape[:3], 3, 4).permute(0, 4, 1, 2, 3).flatten(1, 2)
 
 
 class _IntegerLayer(nn.Module):
