@@ -97,6 +97,7 @@ def test_wrong_usage_gets_one_line_and_status_2(media, flags, message):
     ("text", "message"),
     [
         ("[querys]", "did you mean 'queries'"),
+        ('[queries]\nacme = ""', "a path or a value is empty"),
         ("stages = 3", "stages cannot be"),
         ("[sources\n", "line 1"),
         ('[sources]\na = "rtsp://u:${NOT_SET_ANYWHERE}@127.0.0.1/"', "NOT_SET_ANYWHERE is not set"),

@@ -44,7 +44,7 @@ def _job(document: dict[str, Any], folder: Path) -> Job:
 
     def located(given: object) -> list[str]:
         expanded = [re.sub(r"\$\{(\w+)\}", _variable, text) for text in as_list(given)]
-        return [text if "://" in text else str(folder / text) for text in expanded]
+        return [text if "://" in text else str(folder / text) for text in as_list(expanded)]
 
     queries = {}
     for name, given in document.get("queries", {}).items():

@@ -46,7 +46,10 @@ def as_list(given: Any) -> list[str]:
     several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if not all(isinstance(item, str | os.PathLike) for item in several):
         raise UsageError(f"expected text or a list of texts, not {given!r}")
-    return [os.fspath(item) for item in several]
+    texts = [os.fspath(item) for item in several]
+    if "" in texts:  # as a path, it would stand for the whole current folder
+        raise UsageError("a path or a value is empty")
+    return texts
 
 
 def default_name(location: str) -> str:
