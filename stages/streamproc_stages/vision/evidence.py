@@ -47,9 +47,14 @@ class Evidence:
         return float(self.measures[AGREEMENTS // 2])
 
     @property
+    def edge_agreement(self) -> float:
+        """The cosine between its edges and the example's. Whatever is hidden lowers it."""
+        return float(self.measures[1])
+
+    @property
     def is_plain_to_see(self) -> bool:
         """Whether nearly all its edges agree, so that any objection is to a real difference."""
-        return bool(self.measures[1] > _PLAIN_TO_SEE)
+        return self.edge_agreement > _PLAIN_TO_SEE
 
 
 class _Reference:

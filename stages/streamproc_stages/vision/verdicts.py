@@ -21,6 +21,7 @@ _HOPELESS, _DOUBTFUL, _SURE = -5.5, -1.5, 3.0
 _MOST_RISE = 1.0
 _NEAR_MISS = -1.25  # too low to be followed, but still ranked above what is nothing like it
 _SAME_INSTANCE = 0.6  # share of an outline that lies inside a better one
+_LONGER_WORD_SLACK = 0.12  # in the cosine of edges
 _LEAST_COLOUR = 0.5
 _COLOUR_WEIGHT = 4.0  # in log odds, when an example and a negative are told apart
 
@@ -110,13 +111,13 @@ class Jury:
             for picture in range(self._examples, len(self._examiners))
         )
         for rival in filter(None, [*proposed, *in_its_place]):
-            # A longer word explains more than the shorter one in it, however well that fits.
-            is_larger = size_of(rival.evidence.outline) > 1.15 * size_of(outline)
-            lead = (
-                rival.log_odds - verdict.log_odds + _COLOUR_WEIGHT * (rival.colour - verdict.colour)
-            )
-            if verdict.lies_in(rival) and (
-                lead > 0 or (is_larger and rival.log_odds > max(verdict.log_odds - 2, 0))
-            ):
+            if size_of(rival.evidence.outline) > 1.15 * size_of(outline):
+                # A longer word explains more than the shorter one in it, if all of it is there.
+                shortfall = verdict.evidence.edge_agreement - rival.evidence.edge_agreement
+                wins = rival.log_odds > 0 and shortfall < _LONGER_WORD_SLACK
+            else:
+                colours = _COLOUR_WEIGHT * (rival.colour - verdict.colour)
+                wins = rival.log_odds + colours > verdict.log_odds
+            if wins and verdict.lies_in(rival):
                 return True
         return False
