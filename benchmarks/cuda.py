@@ -21,7 +21,7 @@ from PIL import Image
 from benchmarks.clips import logo, showings
 from examples.footage import Picture, frames
 from streamproc_stages.models.describer import Describer
-from streamproc_stages.models.devices import choose_device
+from streamproc_stages.models.devices import choose_device, choose_precision
 from streamproc_stages.models.solar import Solar
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.grids import describe
@@ -34,7 +34,7 @@ from streamproc_stages.vision.verdicts import Jury
 
 DEVICE, CPU = choose_device("auto"), torch.device("cpu")
 ON_GPU = DEVICE.type == "cuda"
-SIZE, BATCH, QUERIES, GATE = (1280, 720), 16, 12, 0.2
+SIZE, QUERIES, GATE = (1280, 720), 12, 0.2
 
 Row = tuple[str, bool | None]
 """A finding, and whether it passes, if it is judged."""
@@ -62,7 +62,7 @@ def solar() -> Iterator[Row]:
             weight.fill_(0.1)
     pictures, lines = (keyframes(), 576) if ON_GPU else (keyframes()[:2], 144)
     plain = SolarScenes(copy.deepcopy(network), DEVICE, torch.float32, lines)
-    fast = SolarScenes(network, DEVICE, Describer(DEVICE, "auto").dtype, lines)
+    fast = SolarScenes(network, DEVICE, choose_precision("auto", DEVICE)[1], lines)
     alone = rate(lambda: [plain.vectors([picture]) for picture in pictures], len(pictures))
     batched = rate(lambda: fast.vectors(pictures), len(pictures))
     cosines = plain.vectors(pictures) @ fast.vectors(pictures).T
@@ -114,12 +114,13 @@ class Compact:
 
 def compact() -> Iterator[Row]:
     pictures, fast = keyframes(), Compact(Describer(DEVICE, "auto"))
-    matched = rate(lambda: fast.propose(pictures), BATCH)
+    matched = rate(lambda: fast.propose(pictures), len(pictures))
     yield (
         f"solar-compact, matching {QUERIES} queries: {matched:.0f} keyframes/s (target 1000)",
         matched >= 1000 if ON_GPU else None,
     )
-    yield f"with verify: {rate(lambda: fast.find(pictures), BATCH):.0f} keyframes/s", None
+    verified = rate(lambda: fast.find(pictures), len(pictures))
+    yield f"with verify: {verified:.0f} keyframes/s", None
     found, exact = fast.find(pictures), Compact(Describer(CPU, "float32")).find(pictures)
     yield f"{len(found)} sightings, and {len(exact)} on the CPU in float32", found == exact != []
 

@@ -27,9 +27,9 @@ Network = TypeVar("Network", bound=nn.Module)
 class Describer:
     """Safe to share between threads."""
 
-    def __init__(self, device: torch.device, precision: str, weights: Path = WEIGHTS) -> None:
+    def __init__(self, device: torch.device, precision: str) -> None:
         """`precision` is auto, int8, or the name of a floating-point type."""
-        stored = weights.read_bytes()
+        stored = WEIGHTS.read_bytes()
         state = load(stored)
         self.precision, dtype = choose_precision(precision, device)
         self.device, self.dtype = device, dtype

@@ -38,11 +38,13 @@ class Verdict:
 
     def settles(self, picture: int, outline: Floats) -> bool:
         """Whether a candidate could add nothing to this verdict."""
-        is_sure = picture == self.picture and self.log_odds > _SURE
-        return is_sure and share_within(outline, self.evidence.outline) > _SAME_INSTANCE
+        return picture == self.picture and self.log_odds > _SURE and self._holds(outline)
 
     def lies_in(self, other: "Verdict") -> bool:
-        return share_within(self.evidence.outline, other.evidence.outline) > _SAME_INSTANCE
+        return other._holds(self.evidence.outline)
+
+    def _holds(self, outline: Floats) -> bool:
+        return share_within(outline, self.evidence.outline) > _SAME_INSTANCE
 
 
 class Jury:
