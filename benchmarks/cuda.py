@@ -93,7 +93,7 @@ class Compact:
         ]
         self._model, self._scenes = model, CompactScenes(model)
         self._proposer = Proposer(model, artworks, lambda _: {}, [False] * QUERIES)
-        self._juries = [Jury(model, [art], 1, colour=False, persist=False) for art in artworks]
+        self._juries = [Jury(model, [art], 1, colour=False) for art in artworks]
 
     def propose(self, pictures: list[Picture]) -> list[list[Proposal]]:
         grids = describe(self._model, pictures, [[(0, 0, *SIZE)]] * len(pictures), thorough=False)
@@ -105,9 +105,9 @@ class Compact:
         """Each picture's number with that of each logo in it."""
         tasks, pyramids = {}, [Pyramid(picture) for picture in pictures]
         for k, proposals in enumerate(self.propose(pictures)):
-            for query in {query for query, _ in proposals}:
-                places = [(0, outline) for own, outline in proposals if own == query]
-                tasks[k, query] = self._juries[query].weigh(pyramids[k], places)
+            for query in {own.example for own in proposals}:
+                places = [(0, own.outline) for own in proposals if own.example == query]
+                tasks[k, query] = self._juries[query].weigh(pyramids[k], places, 0.5)
         verdicts = zip(tasks, finish(together(tasks.values())), strict=True)
         return sorted(key for key, own in verdicts if own and own[0].log_odds > 0)
 

@@ -56,7 +56,7 @@ class Trial:
         for shot in self._shots:
             frame = Pyramid(shot.rgb)
             for number, outline in self._candidates(shot):
-                found = finish(examiners[number].examine(frame, outline, persist=True))
+                found = finish(examiners[number].examine(frame, outline))
                 if found and (label := self._label(shot, number, found.outline)) is not None:
                     yield label, examiners[number], frame, found
 
@@ -67,7 +67,7 @@ class Trial:
         for number, measures, outlines in self._search(shot):
             odds = log_odds("gate", torch.from_numpy(measures)).numpy()
             ranked = outlines[np.argsort(-odds)][: (odds > _WORTH_VERIFYING).sum()].astype(float)
-            yield from ((number, outline) for outline in islice(distinct(ranked), 2))
+            yield from ((number, ranked[k]) for k in islice(distinct(ranked), 2))
 
     def _search(self, shot: Shot) -> Iterator[tuple[int, Floats, Floats]]:
         height, width = shot.rgb.shape[:2]

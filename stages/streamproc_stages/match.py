@@ -61,12 +61,15 @@ class Matcher(SceneStage):
         looks = [self._look(frame[Embedding], frame[Focus]) for frame in frames]
         proposals, results = self._proposer.propose(looks, self.gate, self.places), []
         for frame, found in zip(frames, proposals, strict=True):
-            # Coarse levels are always searched whole, but what has not changed has been judged.
-            new = [
-                Candidate(owners[k][0].name, owners[k][1], at)
-                for k, at in found
-                if touches(at, frame[Focus].regions) or not owners[k][0].threshold
-            ]
+            new = []
+            for own in found:
+                query, example = owners[own.example]
+                # Coarse levels are always searched whole, but what has not changed has been judged.
+                if query.threshold and not touches(own.outline, frame[Focus].regions):
+                    continue
+                # A logo draws weak fits from many other queries, each as dear to verify as itself.
+                if not any(own.yields_to(r) for r in found if owners[r.example][0] is not query):
+                    new.append(Candidate(query.name, example, own.outline))
             results.append(Candidates(tuple(new)))
         return results
 

@@ -67,3 +67,5 @@ class Candidate(Part):
 @dataclass(frozen=True)
 class Candidates(Part):
     items: tuple[Candidate, ...]
+    hold: float = 1.0
+    """The share of its query's threshold from which a sighting is of use."""

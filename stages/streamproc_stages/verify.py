@@ -28,7 +28,6 @@ class _Juries:
                 [Artwork(**vars(picture)) for picture in query.pictures],
                 examples=len(query.examples),
                 colour=query.colour,
-                persist=not query.threshold,
             )
             for query in queries
         }
@@ -67,7 +66,8 @@ def _verify(jury: "Jury", query: Query, frame: Frame, pyramid: Pyramid) -> "Task
         return query.allows(frame[Pixels].box(found.outline), frame[Pixels].displayed)
 
     own = [c for c in frame[Candidates].items if c.query == query.name and allowed(c)]
-    verdicts = yield from jury.weigh(pyramid, [(c.example, c.outline) for c in own])
+    least = query.threshold * frame[Candidates].hold
+    verdicts = yield from jury.weigh(pyramid, [(c.example, c.outline) for c in own], least)
     sightings = [
         Sighting(query.name, v.picture, v.evidence.outline, 1 / (1 + math.exp(-v.log_odds)))
         for v in verdicts

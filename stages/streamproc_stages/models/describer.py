@@ -101,11 +101,20 @@ class Describer:
     @torch.inference_mode()
     def commonness(self, cells: NDArray[np.float32]) -> NDArray[np.float32]:
         """For descriptors (..., 64), how alike they are to the nearest of ordinary clutter."""
-        alike = (
-            self.background @ torch.from_numpy(cells).to(self.device, self.dtype).flatten(0, -2).T
+        flat = torch.from_numpy(cells).to(self.device, self.dtype).flatten(0, -2)
+        nearest = [  # in pieces that fit a CPU's cache
+            sortable(self.background @ piece.T).view(8, -1, len(piece)).amax(1)
+            for piece in flat.split(256)
+        ]
+        return (
+            torch.cat(nearest, 1)
+            .view(self.dtype)
+            .float()
+            .mean(0)
+            .view(cells.shape[:-1])
+            .cpu()
+            .numpy()
         )
-        nearest = sortable(alike).view(8, -1, alike.shape[1]).amax(1).view(alike.dtype)
-        return nearest.float().mean(0).view(cells.shape[:-1]).cpu().numpy()
 
 
 def sortable(scores: Tensor) -> Tensor:

@@ -23,17 +23,19 @@ class Seen:
 @dataclass(frozen=True)
 class Follower:
     probe: Probe
+    hold: float
 
     def look(self, seen: Seen, frame: Frame) -> Seen | None:
         """The same instance in `frame`, however weak."""
         pixels = frame[Pixels] if Pixels in frame else frame[Decoded].pixels()
         known = seen.sighting
         outlines = likely_outlines(seen.pixels.rgb, known.outline, pixels.rgb)
-        candidates = Candidates(tuple(Candidate(known.query, known.example, o) for o in outlines))
+        places = tuple(Candidate(known.query, known.example, outline) for outline in outlines)
+        candidates = Candidates(places, self.hold)
         found = self.probe(frame.add(pixels, candidates), Sightings)[Sightings].items
         return Seen(max(found, key=lambda s: s.score), pixels) if found else None
 
-    def trace(self, seen: Seen, frames: Sequence[Frame], least: float) -> tuple[int, Seen]:
+    def trace(self, seen: Seen, frames: Sequence[Frame], threshold: float) -> tuple[int, Seen]:
         """For how many of `frames`, nearest first, it stays in view; and its last sighting.
 
         Tries the far end first; then where the picture steps most; and then bisects.
@@ -43,7 +45,7 @@ class Follower:
         guesses = _likely_edge(seen, frames)
         while reached < len(frames):
             found = self.look(seen, frames[index])
-            if found and found.sighting.score >= least:
+            if found and found.sighting.score >= threshold * self.hold:
                 seen, reached = found, index + 1
                 if reached > missed:  # that miss came from looking too far ahead
                     missed = len(frames)

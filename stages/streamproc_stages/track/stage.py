@@ -42,7 +42,7 @@ class Tracker(StreamStage):
         1.0, "Seconds for which a query may be lost without ending its appearance.", least=0
     )
     hold: float = option(
-        0.15, "Share of the threshold that keeps a confirmed instance in view.", least=0, most=1
+        0.15, "Share of the threshold that keeps a confirmed instance in view.", least=0.01, most=1
     )
     confirm: bool = option(
         True, "Count an instance that is sighted weakly in three places as it moves."
@@ -57,7 +57,7 @@ class Tracker(StreamStage):
     """Keyframes, newest first. The newest are each followed by the frames skipped before them."""
 
     def open(self, probe: Probe) -> None:
-        self._follower = Follower(probe)
+        self._follower = Follower(probe, self.hold)
 
     def on_frame(self, frame: Frame) -> Iterator[Item]:
         known = [query for query in frame[Queries] if query.name in self._open]
@@ -111,14 +111,14 @@ class Tracker(StreamStage):
             stretches.append(tuple(skipped))
         for stretch in stretches:
             earlier = [f for f in stretch if f.time > since]
-            reached, seen = self._follower.trace(seen, earlier, query.threshold * self.hold)
+            reached, seen = self._follower.trace(seen, earlier, query.threshold)
             if reached:
                 appearance.start = earlier[reached - 1].time
             if reached < len(stretch):
                 return
 
     def _continue(self, frame: Frame, query: Query) -> None:
-        appearance, least = self._open[query.name], query.threshold * self.hold
+        appearance = self._open[query.name]
         instances = _sighted(frame, query, query.threshold)
         if appearance.lost_at is None:
             instances += [seen for seen in appearance.latest if _untouched(seen, frame)]
@@ -127,7 +127,8 @@ class Tracker(StreamStage):
             return
         frames = [frame] if appearance.lost_at is not None else [*frame[Skipped].frames, frame]
         traces = [
-            self._follower.trace(s, frames, least) for s in appearance.latest[:_MOST_FOLLOWED]
+            self._follower.trace(s, frames, query.threshold)
+            for s in appearance.latest[:_MOST_FOLLOWED]
         ]
         reached = max(count for count, _ in traces)
         instances = [seen for count, seen in traces if count == reached]

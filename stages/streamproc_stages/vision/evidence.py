@@ -26,6 +26,11 @@ _COARSE, _USUAL, _FINER = 44, 64, (128, 300)
 _DESCRIPTORS_SETTLED, _EDGES_SETTLED = 3.0, 0.7
 _LEAST_MERIT = {_COARSE: 0.18, _USUAL: 0.28}
 _LEAST_WITH_EDGES = 0.68
+# Artwork that is to reach a fair score needs more, less an allowance while it is still moving.
+_FAIR_SCORE = 0.25
+_FAIR_MERIT = {_COARSE: 0.41, _USUAL: 0.46}
+_FAIR_WITH_EDGES = 0.82
+_PER_PIXEL_MOVED = 0.025
 _PLAIN_TO_SEE = 0.78  # cosine of the edges
 _WORTH_A_CLOSER_LOOK = -3.0  # the comparer's log odds
 
@@ -96,20 +101,21 @@ class Examiner:
     def opinion(self) -> Opinion:
         return Opinion(self._model, self._artwork)
 
-    def examine(
-        self, frame: Pyramid, outline: Floats, *, persist: bool = False
-    ) -> Task[Evidence | None]:
-        """None if it is plainly something else, unless told to `persist`."""
+    def examine(self, frame: Pyramid, outline: Floats, least: float = 0) -> Task[Evidence | None]:
+        """None as soon as it is plain that it will not score `least`."""
         pose, usual = Pose(outline), self._reference(_USUAL)
+        is_strict = least >= _FAIR_SCORE and not self._artwork.is_photo
         for size in (_COARSE, _USUAL):
             fit, by_cells = yield from self._reference(size).align(frame, pose)
-            pose = fit.pose
-            if not persist and by_cells[0] < _LEAST_MERIT[size]:
+            pose, fair = fit.pose, _FAIR_MERIT[size] - _PER_PIXEL_MOVED * fit.moved
+            if least and by_cells[0] < max(_LEAST_MERIT[size], fair if is_strict else 0):
                 return None
         if fit.moved > _DESCRIPTORS_SETTLED:
             fit, by_cells = yield from usual.align(frame, pose)
         fit, likeness = usual.sharpen(frame, fit.pose)
-        if not persist and by_cells[0] + likeness < _LEAST_WITH_EDGES:
+        if least and by_cells[0] + likeness < (
+            _FAIR_WITH_EDGES if is_strict else _LEAST_WITH_EDGES
+        ):
             return None
         pose, crop, by_edges = yield from usual.compare(frame, fit)
         measures, reached = [*by_edges, *by_cells], _USUAL

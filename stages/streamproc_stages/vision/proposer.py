@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from threading import Lock
 from typing import NamedTuple
@@ -19,11 +19,25 @@ from streamproc_stages.vision.search import ViewIndex
 from streamproc_stages.vision.views import simulate
 
 _SAME_PLACE = 0.4
+_CONTESTED = 0.3  # overlap
+_CLEAR_LEAD, _FAIR, _LIKELY = 1.5, 1.0, 2.5  # the gate's log odds
 
-Proposal = tuple[int, Floats]
-"""An example's number, and an outline."""
 SceneSearch = Callable[[Floats], dict[int, int]]
 """Given tiles' vectors: for each example that is like one of the tiles, that tile."""
+
+
+class Proposal(NamedTuple):
+    example: int
+    outline: Floats
+    odds: float | None
+    """The gate's log odds, or None if it is to be verified whatever they are."""
+
+    def yields_to(self, rival: "Proposal") -> bool:
+        """Whether it is doubtful, and `rival` fits the same place far better."""
+        if self.odds is None or rival.odds is None or self.odds > _LIKELY:
+            return False
+        is_behind = rival.odds > max(self.odds + _CLEAR_LEAD, _FAIR)
+        return is_behind and overlap(self.outline, rival.outline) > _CONTESTED
 
 
 class Look(NamedTuple):
@@ -33,13 +47,13 @@ class Look(NamedTuple):
     """Even and odd turns use different views, so what keeps still gets a second chance."""
 
 
-def distinct(outlines: Iterable[Floats]) -> Iterator[Floats]:
-    """Leave out those that lie where an earlier one does."""
+def distinct(outlines: Floats) -> Iterator[int]:
+    """Which of them do not lie where an earlier one does."""
     taken: list[Floats] = []
-    for outline in outlines:
+    for k, outline in enumerate(outlines):
         if all(overlap(outline, o) < _SAME_PLACE or _are_opposed(outline, o) for o in taken):
             taken.append(outline)
-            yield outline
+            yield k
 
 
 def _are_opposed(a: Floats, b: Floats) -> bool:
@@ -73,13 +87,14 @@ class Proposer:
                 alike[turn % len(self._views), frame.grids.layout.tobytes()].append(k)
         for (turn, _), members in alike.items():
             measures, outlines = self._index(turn).search([frames[k].grids for k in members])
-            chances = log_odds("gate", measures).sigmoid()
-            for k, *own in zip(members, chances.cpu().numpy(), outlines.cpu().numpy(), strict=True):
+            judged = log_odds("gate", measures).cpu().numpy()
+            for k, *own in zip(members, judged, outlines.cpu().numpy(), strict=True):
                 fits[k].append(own)
         proposals = []
         for k, frame in enumerate(frames):
             odds, places = (np.concatenate(both, 1) for both in zip(*fits[k], strict=True))
-            passed = (odds > gate ** math.sqrt(len(frame.turns))).sum(1).clip(self._insisted)
+            chances = (1 + np.tanh(odds / 2)) / 2
+            passed = (chances > gate ** math.sqrt(len(frame.turns))).sum(1).clip(self._insisted)
             proposals.append(list(self._choose(odds, places, passed, frame.tiles, most)))
         return proposals
 
@@ -93,21 +108,27 @@ class Proposer:
             return index
 
     def _choose(
-        self, chances: Floats, outlines: Floats, passed: Floats, tiles: Tiles, most: int
+        self, odds: Floats, outlines: Floats, passed: Floats, tiles: Tiles, most: int
     ) -> Iterator[Proposal]:
         scenes = self._scenes(tiles.vectors) if len(tiles.vectors) else {}
         for example in sorted({*np.flatnonzero(passed).tolist(), *scenes}):
-            ranked = outlines[example, np.argsort(-chances[example], kind="stable")].astype(float)
-            places = list(islice(distinct(ranked[: passed[example]]), most))
+            order = np.argsort(-odds[example], kind="stable")
+            ranked = outlines[example, order].astype(float)
+            chosen = list(islice(distinct(ranked[: passed[example]]), most))
             if example in scenes:
                 # A vector says what is in a tile, but not where: it may fill it, or lie within it.
                 tile, centres = tiles.boxes[scenes[example]], ranked.mean(1)
-                within = ranked[((tile[:2] <= centres) & (centres <= tile[2:])).all(1)]
-                places = [
-                    *distinct([*places, *within[:1]]),
+                within = ((tile[:2] <= centres) & (centres <= tile[2:])).all(1)
+                places = ranked[[*chosen, *np.flatnonzero(within)[:1]]]
+                for outline in (
+                    *places[[*distinct(places)]],
                     _filling(self._artworks[example], tile),
-                ]
-            yield from ((example, outline) for outline in places)
+                ):
+                    yield Proposal(example, outline, None)
+            else:
+                for k in chosen:
+                    own = None if self._insisted[example] else float(odds[example, order[k]])
+                    yield Proposal(example, ranked[k], own)
 
 
 def _filling(artwork: Artwork, box: Floats) -> Floats:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from streamproc_stages.models.compact import STRIDE
 from streamproc_stages.models.describer import Describer, sortable
@@ -20,11 +21,12 @@ from streamproc_stages.vision.views import ANCHORS, POSES, Views
 AGREEMENTS = 14
 """The first measures of a fit say how well it fits; the rest describe the place and the view."""
 
-_SALIENT = 2048  # frame cells that anchors are compared with
+_SALIENT = 1536  # frame cells that anchors are compared with
 _COARSE_BONUS = 0.7  # salience added for each halving, since coarse levels have few cells
 _FITS = 24  # frame cells at which each example is tried
 _FLOOR = -0.35  # a hidden cell costs no more than this
 _SHARPNESS = 12.0
+_CACHED = 12  # examples whose fits a CPU measures at once, within its cache
 
 
 class ViewIndex:
@@ -39,11 +41,12 @@ class ViewIndex:
         self._traits = joined("traits")
         # Stretched so that 0 is as alike as clutter gets and 1 is identical, for every cell.
         self._stretch = 1 / (1 - self._commonness).clamp(min=0.15)
-        anchors = (self._cells * self._stretch[..., None])[:, :ANCHORS].to(self._cells.dtype)
-        offsets = (-self._commonness * self._stretch)[:, :ANCHORS].to(self._cells.dtype)
-        self._anchors = anchors.reshape(len(views), len(POSES) * ANCHORS, -1)
-        self._offsets = offsets.reshape(len(views), -1)
-        self._by_example = list(zip(self._anchors, self._offsets[..., None], strict=True))
+        # The offset is a further column, to meet a column of ones. An even number is fastest.
+        offsets = F.pad(-self._commonness[:, :ANCHORS, None], (0, 1))
+        anchors = torch.cat([self._cells[:, :ANCHORS].float(), offsets], -1)
+        anchors *= self._stretch[:, :ANCHORS, None]
+        self._anchors = anchors.to(model.dtype).reshape(len(views), len(POSES) * ANCHORS, -1)
+        self._by_example = list(self._anchors)
 
     @torch.inference_mode()
     def search(self, frames: Sequence[Grids]) -> tuple[Tensor, Tensor]:
@@ -73,8 +76,11 @@ class ViewIndex:
         under = (starts[patch][..., None] + y * across[..., None] + x) * inside + first[
             ..., None, None
         ]
-        measures = self._measures(
-            view, _rows(cells, under), inside, _rows(salience.flatten(), under)
+        at_once = _CACHED if device.type == "cpu" else view.shape[1]
+        pieces = zip(*(whole.split(at_once, 1) for whole in (view, under, inside)), strict=True)
+        flat = salience.flatten()
+        measures = torch.cat(
+            [self._measures(v, _rows(cells, at), i, _rows(flat, at)) for v, at, i in pieces], 1
         )
         measures = torch.cat(
             [measures, levels.clamp(0, 4)[patch, None], _rows(self._traits, view)], -1
@@ -89,17 +95,18 @@ class ViewIndex:
         """The best pairs of one of `cells` (F, n, 64) and an anchor, as two (F, E, N) indices."""
         # One product for each example: it fits a CPU's cache, and cannot depend on the others.
         # Few calls, with results in place, since each call gives up the GIL and waits for it again.
+        cells = F.pad(cells, (0, 2), value=1)
         columns = cells.flatten(0, 1).T
         scores = cells.new_empty(self._anchors.shape[1], columns.shape[1])
         ranks = sortable(scores)
         peaks = ranks.new_empty(len(self._anchors), columns.shape[1])
-        for (anchors, offsets), row in zip(self._by_example, peaks, strict=True):
-            torch.addmm(offsets, anchors, columns, out=scores)
+        for anchors, row in zip(self._by_example, peaks, strict=True):
+            torch.mm(anchors, columns, out=scores)
             torch.amax(ranks, 0, out=row)
         by_frame = peaks.view(scores.dtype).view(-1, *cells.shape[:2]).transpose(0, 1)
         best = by_frame.float().topk(min(_FITS, cells.shape[1])).indices
         chosen = cells[torch.arange(len(cells), device=cells.device)[:, None, None], best]
-        return best, ((chosen @ self._anchors.mT).float() + self._offsets[:, None]).max(-1).indices
+        return best, (chosen @ self._anchors.mT).float().max(-1).indices
 
     def _measures(self, view: Tensor, seen: Tensor, inside: Tensor, salience: Tensor) -> Tensor:
         """`seen` (..., CELLS, 64) holds the frame's cells that lie under the view's."""

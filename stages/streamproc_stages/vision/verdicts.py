@@ -51,26 +51,21 @@ class Jury:
     """The first `examples` of `pictures` show the query; the rest are its negatives."""
 
     def __init__(
-        self,
-        model: Describer,
-        pictures: Sequence[Artwork],
-        examples: int,
-        colour: bool,
-        persist: bool,
+        self, model: Describer, pictures: Sequence[Artwork], examples: int, colour: bool
     ) -> None:
         self._examiners = [Examiner(model, picture) for picture in pictures]
-        self._examples, self._colour, self._persist = examples, colour, persist
+        self._examples, self._colour = examples, colour
 
     def weigh(
-        self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]]
+        self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]], least: float
     ) -> Task[list[Verdict]]:
-        """One verdict for each distinct instance, best first."""
+        """One verdict for each distinct instance that might score `least`, best first."""
         if not candidates:
             return []
         # The likeliest first: if it is sure, the other guesses at its place need no verdict.
-        first = yield from self._verdict(frame, *candidates[0])
+        first = yield from self._verdict(frame, *candidates[0], least)
         rest = [
-            self._verdict(frame, picture, outline)
+            self._verdict(frame, picture, outline, least)
             for picture, outline in candidates[1:]
             if not (first and first.settles(picture, outline))
         ]
@@ -82,19 +77,19 @@ class Jury:
                 verdict.picture < self._examples
                 and not any(verdict.lies_in(other) or other.lies_in(verdict) for other in kept)
                 and not (self._colour and verdict.colour < _LEAST_COLOUR)
-                and not (yield from self._is_overruled(frame, verdict, negatives))
+                and not (yield from self._is_overruled(frame, verdict, negatives, least))
             ):
                 kept.append(verdict)
         return kept
 
-    def _verdict(self, frame: Pyramid, picture: int, outline: Floats) -> Task[Verdict | None]:
-        evidence = yield from self._examiners[picture].examine(
-            frame, outline, persist=self._persist
-        )
+    def _verdict(
+        self, frame: Pyramid, picture: int, outline: Floats, least: float
+    ) -> Task[Verdict | None]:
+        evidence = yield from self._examiners[picture].examine(frame, outline, least)
         if evidence is None:
             return None
         odds = float(log_odds("verdict", torch.from_numpy(evidence.measures)))
-        if (_HOPELESS if self._persist else _DOUBTFUL) < odds < _SURE:
+        if (_DOUBTFUL if least else _HOPELESS) < odds < _SURE:
             opinions = yield from self._examiners[picture].opinion.measure(frame, evidence.pose)
             # Look-alikes share colours and textures, so it can tip the balance, but not carry it.
             odds = min(reviewed(odds, opinions), max(odds, -0.5) + _MOST_RISE)
@@ -104,12 +99,12 @@ class Jury:
         return Verdict(picture, evidence, odds + _PRIOR_LOG_ODDS)
 
     def _is_overruled(
-        self, frame: Pyramid, verdict: Verdict, proposed: list[Verdict]
+        self, frame: Pyramid, verdict: Verdict, proposed: list[Verdict], least: float
     ) -> Task[bool]:
         """Whether a negative explains the same place better."""
         outline = verdict.evidence.outline
         in_its_place = yield from together(
-            self._verdict(frame, picture, self._examiners[picture].fitted_into(outline))
+            self._verdict(frame, picture, self._examiners[picture].fitted_into(outline), least)
             for picture in range(self._examples, len(self._examiners))
         )
         for rival in filter(None, [*proposed, *in_its_place]):
