@@ -26,7 +26,6 @@ from streamproc_stages.models.solar import Solar
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.grids import describe
 from streamproc_stages.vision.proposer import Look, Proposal, Proposer
-from streamproc_stages.vision.pyramid import Pyramid
 from streamproc_stages.vision.scenes import CompactScenes
 from streamproc_stages.vision.solar_scenes import SolarScenes
 from streamproc_stages.vision.tasks import finish, together
@@ -103,11 +102,11 @@ class Compact:
 
     def find(self, pictures: list[Picture]) -> list[tuple[int, int]]:
         """Each picture's number with that of each logo in it."""
-        tasks, pyramids = {}, [Pyramid(picture) for picture in pictures]
+        tasks = {}
         for k, proposals in enumerate(self.propose(pictures)):
             for query in {own.example for own in proposals}:
                 places = [(0, own.outline) for own in proposals if own.example == query]
-                tasks[k, query] = self._juries[query].weigh(pyramids[k], places, 0.5)
+                tasks[k, query] = self._juries[query].weigh(pictures[k], places, 0.5)
         verdicts = zip(tasks, finish(together(tasks.values())), strict=True)
         return sorted(key for key, own in verdicts if own and own[0].log_odds > 0)
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.media import VIDEOS, make_media
+from benchmarks.monitor import COMMAND
 
-COMMAND = str(Path(sys.executable).with_name("streamproc"))
 API = """import sys, streamproc
 for event in streamproc.watch(sys.argv[1], sys.argv[2:]): print(event, flush=True)"""
 DECODE = """import av, sys

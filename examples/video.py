@@ -17,12 +17,19 @@ def write_video(
     codec: str = "libx264",
     times: Iterable[float] | None = None,
     options: dict[str, str] | None = None,
+    group: int = 60,
 ) -> Path:
-    """`times` gives each frame's own time, in place of a steady rate."""
+    """`times` gives each frame's own time, in place of a steady rate. `group` is the frames
+    from one keyframe to the next."""
     rest, stamps = iter(pictures), iter(times or ())
     first = next(rest)
     with av.open(str(path), "w", options=options) as container:
-        settings = {"preset": "veryfast", "crf": "26", "g": "60", "x265-params": "log-level=none"}
+        settings = {
+            "preset": "veryfast",
+            "crf": "26",
+            "g": str(group),
+            "x265-params": "log-level=none",
+        }
         stream = container.add_stream(codec, RATE, options=settings)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = first.shape[:2]

@@ -1,14 +1,15 @@
 """The Python API."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 
-from streamproc.core.errors import SourceError
+from streamproc.core.errors import UsageError
 from streamproc.core.events import Event
 from streamproc.core.queries import DEFAULT_THRESHOLD
-from streamproc.launch.job import Job, Sources
-from streamproc.launch.line import DEFAULT_LINE, Options
-from streamproc.launch.queries import QueryArguments
-from streamproc.runtime.run import Run
+from streamproc.launch.inputs import Sources
+from streamproc.launch.line import DEFAULT_LINE, Options, Workers
+from streamproc.launch.pipeline import Pipeline
+from streamproc.launch.queries import Location, QueryArguments
+from streamproc.launch.run import Run
 
 
 def watch(
@@ -16,9 +17,11 @@ def watch(
     queries: QueryArguments,
     *,
     threshold: float = DEFAULT_THRESHOLD,
-    workers: Mapping[str, int] | None = None,
+    workers: Workers | None = None,
     options: Options | None = None,
     stages: Sequence[str] = DEFAULT_LINE,
+    journal: Location | None = None,
+    live: bool | None = None,
 ) -> Generator[Event, None, None]:
     """Yield events as `queries` come and go in `sources`.
 
@@ -30,6 +33,8 @@ def watch(
         workers: Batch stages to move into processes, and how many: `{"embed": 2}`.
         options: Options by stage: `{"sample": {"max_gap": 2}}`.
         stages: The line of stages, by name.
+        journal: A file to keep events, sightings and stills in, and to resume from.
+        live: Whether streams are live or finite, for those that do not show it.
 
     Work starts with the first `next`, and ends when the iterator does or is closed. On Ctrl-C,
     the events that close open appearances come before the `KeyboardInterrupt`.
@@ -37,28 +42,26 @@ def watch(
     Raises:
         UsageError: At once, for a wrong option or an unusable query.
         SourceError: After the other sources have finished, if any could not be read.
-        StageError: If a stage cannot start or has lost all its workers.
+        StageError: If a stage cannot start.
+        JournalError: If the journal cannot be written.
     """
-    job = Job(sources, queries, threshold, workers or {}, options or {}, stages)
-    return _events(job.prepare())
+    pipeline = Pipeline(
+        sources,
+        queries,
+        threshold,
+        workers or {},
+        options or {},
+        stages,
+        journal=journal,
+        live=live,
+        patient=False,
+    )
+    run = pipeline.prepare()
+    if not run.queries or not run.setup.inputs:
+        raise UsageError(f"give at least one {'source' if run.queries else 'query'}")
+    return _events(run)
 
 
 def _events(run: Run) -> Generator[Event, None, None]:
-    failures: list[SourceError] = []
-
-    def remaining() -> Generator[Event, None, None]:
-        for result in run.results():
-            if isinstance(result, SourceError):
-                failures.append(result)
-            elif result:
-                yield result
-
-    with run:
-        try:
-            yield from remaining()
-        except KeyboardInterrupt:
-            run.stop()
-            yield from remaining()
-            raise
-    if failures:
-        raise SourceError("\n".join(map(str, failures))) from failures[0].__cause__
+    with run.start():
+        yield from run.events()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from streamproc.core.frame import Frame, Item, Part
-from streamproc.core.stage import Probe, StreamStage, feed
+from streamproc.core.frame import Frame, Part
+from streamproc.core.stage import Item, Probe, StreamStage, feed
 
 
 def _no_probe(frame: Frame, kind: type[Part]) -> Frame:

@@ -1,10 +1,11 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from examples.footage import frames
+from examples.footage import Showing, frames
 from examples.video import write_video
 from support import ACME, GLOBEX, SHOWINGS
 
@@ -26,3 +27,16 @@ def media(tmp_path_factory):
 @pytest.fixture(scope="session")
 def logos(media):
     return [media / "acme.png", media / "globex.png"]
+
+
+@pytest.fixture(scope="session")
+def loop(media):
+    """Three seconds to send over and over, with ACME from 1 to 1.8, and a keyframe each second."""
+    showing = Showing(ACME, 1, 1.8, (300, 200), 140)
+    return write_video(media / "loop.mp4", frames(3, [showing], pan=0), group=30)
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack

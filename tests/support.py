@@ -1,11 +1,14 @@
 """Things that several test files use."""
 
+import io
 import json
+import re
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
-from http.server import ThreadingHTTPServer
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -60,12 +63,48 @@ def iou(a, b):
 
 
 @contextmanager
-def serving(handler):
+def serving(handler, tls=None, port=0):
     """The address of an HTTP server on loopback."""
     quiet = type("Quiet", (handler,), {"log_message": lambda *_: None})
-    with ThreadingHTTPServer(("127.0.0.1", 0), quiet) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), quiet) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def files_of(folder):
+    class Files(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = folder / self.path.partition("?")[0].lstrip("/")
+            if not path.is_file():
+                return self.send_error(404)
+            content, span = path.read_bytes(), re.findall(r"\d+", self.headers.get("Range", ""))
+            start, end = int((span or [0])[0]), int([*span[1:], len(content) - 1][0])
+            self.send_response(206 if span else 200)
+            self.send_header("Content-Range", f"bytes {start}-{end}/{len(content)}")
+            self.send_header("Content-Length", end + 1 - start)
+            self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(content[start : end + 1])
+
+    return Files
+
+
+class Camera(BaseHTTPRequestHandler):
+    """Ten JPEGs a second that show ACME, for a minute at most. /frozen stalls after one second."""
+
+    def do_GET(self):
+        picture = next(frames(1, [Showing(ACME, 0, 1, (300, 200), 140)]))
+        Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG")
+        self.send_response(200)
+        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.end_headers()
+        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {jpeg.tell()}\r\n\r\n"
+        with suppress(ConnectionError):
+            for number in range(600):
+                self.wfile.write(head.encode() + jpeg.getvalue() + b"\r\n")
+                time.sleep(30 if self.path == "/frozen" and number == 10 else 0.1)

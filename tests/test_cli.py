@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 import torch
 
-from support import COMMAND, cli, parsed
+from support import ACME, COMMAND, cli, parsed
 
 
 def on_terminal(*arguments, cwd):
@@ -101,11 +101,15 @@ def test_wrong_usage_gets_one_line_and_status_2(media, flags, message):
         ("stages = 3", "stages cannot be"),
         ("[sources\n", "line 1"),
         ('[sources]\na = "rtsp://u:${NOT_SET_ANYWHERE}@127.0.0.1/"', "NOT_SET_ANYWHERE is not set"),
-        ("[workers]\nembed = { replica = 2 }", "did you mean 'replicas'"),
+        (
+            'workers.embed.replica = 2\nsources.a = "a"\nqueries.b = "b.png"',
+            "did you mean 'replicas'",
+        ),
     ],
 )
 def test_a_wrong_pipeline_file_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "p.toml").write_text(text)
+    ACME.save(tmp_path / "b.png")
 
     result = cli("run", "p.toml", cwd=tmp_path)
 

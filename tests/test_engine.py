@@ -63,9 +63,12 @@ def test_frames_of_a_dead_worker_go_to_the_others(toy, tmp_path):
     assert (tmp_path / "died").exists()
 
 
-def test_losing_every_worker_fails_the_run(toy):
-    with pytest.raises(StageError, match=r"last worker for square has died \(exit status 9\)"):
-        list(toy("50", {"square": 2}, square={"die_at": 10}))
+def test_a_frame_that_kills_three_workers_fails_only_its_source(toy):
+    events = []
+    with pytest.raises(SourceError, match=r"^a:50: 3 workers for square were lost on one frame$"):
+        events.extend(toy(["a:50", "b:9"], {"square": 1}, square={"die_at": 10}))
+
+    assert [event.score for event in events] == squares(10) + squares(9)
 
 
 @PLACEMENTS
@@ -142,7 +145,7 @@ def test_leaving_early_ends_every_thread(toy, workers):
         ({"options": {"embed": {"precision": "best"}}}, "must be one of auto"),
         ({"options": {"embed": {"device": "cpu"}, "verify": {"device": "cuda"}}}, "share device"),
         ({"workers": {"track": 2}}, "unknown batch stage 'track'"),
-        ({"workers": {"embed": 0}}, "must be 1 to"),
+        ({"workers": {"embed": 0}}, "others must be able to join"),
         ({"threshold": 50}, "threshold must be a number, at least 0, at most 1"),
     ],
 )

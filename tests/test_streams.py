@@ -1,6 +1,5 @@
 """URLs, from real servers on loopback."""
 
-import io
 import signal
 import subprocess
 import threading
@@ -8,61 +7,35 @@ import time
 import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 
 import streamproc
 from examples.footage import Showing, frames
 from examples.video import write_video
-from streamproc import SourceError
-from streamproc_stages.decode.container import masked
-from support import ACME, COMMAND, about, appearances, parsed, serving, spans
-
-
-class Camera(BaseHTTPRequestHandler):
-    """Ten JPEGs a second that show ACME, for a minute at most. /frozen stalls after one second."""
-
-    def do_GET(self):
-        picture = next(frames(1, [Showing(ACME, 0, 1, (300, 200), 140)]))
-        Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG")
-        self.send_response(200)
-        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-        self.end_headers()
-        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {jpeg.tell()}\r\n\r\n"
-        with suppress(ConnectionError):
-            for number in range(600):
-                self.wfile.write(head.encode() + jpeg.getvalue() + b"\r\n")
-                time.sleep(30 if self.path == "/frozen" and number == 10 else 0.1)
-
-
-def files_of(folder):
-    class Files(SimpleHTTPRequestHandler):
-        def __init__(self, *arguments):
-            super().__init__(*arguments, directory=folder)
-
-    return Files
+from streamproc import SourceError, masked
+from support import ACME, COMMAND, Camera, about, appearances, files_of, parsed, serving, spans
 
 
 def test_a_live_camera_gives_events_while_it_runs(logos):
     with serving(Camera) as address:
         events = streamproc.watch(f"http://{address}/", logos)
-        event = next(events)
+        ready, event = next(events), next(events)
         events.close()
 
+    assert (ready.kind, ready.time) == ("source_ready", 0)
     assert (event.kind, event.query) == ("appeared", "acme")
     assert abs((datetime.now(UTC) - datetime.fromisoformat(event.utc)).total_seconds()) < 60
 
 
-def test_a_frozen_camera_fails_alone(media, logos):
-    events = []
+def test_a_frozen_camera_that_is_marked_as_finite_fails_alone(media, logos):
+    events, options = [], {"decode": {"timeout": 1}}
     with serving(Camera) as address, pytest.raises(SourceError, match=r"frozen: .*no data arrived"):
         sources = [f"http://{address}/frozen", media / "match.mp4"]
-        events.extend(streamproc.watch(sources, logos, options={"decode": {"timeout": 1}}))
+        events.extend(streamproc.watch(sources, logos, options=options, live=False))
 
     reasons = sorted(event.reason for event in events if event.kind == "disappeared")
     assert reasons == ["failed", "gone", "gone", "gone"]
@@ -118,7 +91,7 @@ def test_a_signal_closes_open_appearances_and_leaves_no_process(
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         ) as process:
-            (appeared,) = parsed(process.stdout.readline())
+            _, appeared = parsed(process.stdout.readline() + process.stdout.readline())
             (worker,) = descendants(process.pid)
             process.send_signal(number)
             output, errors = process.communicate(timeout=20)  # the worker holds stderr too
@@ -129,7 +102,7 @@ def test_a_signal_closes_open_appearances_and_leaves_no_process(
     if number != signal.SIGKILL:
         (closing,) = parsed(output)
         assert (closing["appearance"], closing["reason"]) == (appeared["appearance"], "interrupted")
-        assert process.returncode == 128 + number
+        assert process.returncode == (130 if number == signal.SIGINT else 0)
         assert not list(tmp_path.glob("streamproc-*"))
 
 
@@ -142,5 +115,5 @@ def test_ctrl_c_in_the_api_gives_the_closing_events_first(logos):
                 main = threading.main_thread().ident
                 threading.Timer(0.2, signal.pthread_kill, [main, signal.SIGINT]).start()
 
-    assert [event.kind for event in events] == ["appeared", "disappeared"]
-    assert events[1].reason == "interrupted"
+    assert [event.kind for event in events] == ["source_ready", "appeared", "disappeared"]
+    assert events[2].reason == "interrupted"

@@ -56,7 +56,7 @@ def test_queries_go_to_a_worker_once_and_again_when_they_change():
     runner, worker, first, second = CallCodec(), CallCodec(), Queries("1", {}), Queries("2", {})
     log = []
     for queries in (first, first, second):
-        call = runner.fields(Frame("a", 0).add(queries))
+        call = runner.fields(Frame("a", 0).add(queries)) | {"id": 0, "stages": [], "wanted": []}
         runner.remember(call)
         log.append((len(call["parts"]), worker.frame(sent(call))[Queries].key))
 

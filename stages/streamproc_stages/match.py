@@ -1,9 +1,9 @@
 """Proposes candidates from a keyframe's descriptors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from streamproc import Frame, Queries, StageError, option
 from streamproc_stages.neural import Prepared, SceneStage
@@ -50,16 +50,19 @@ class Matcher(SceneStage):
         most=1,
     )
     places: int = option(4, "Most places proposed for one example in one frame.", least=1, most=64)
+    _held: list[Any] = field(default_factory=list, init=False)
 
     def infer(self, frames: Sequence[Frame]) -> list[Candidates]:
         runs = groupby(frames, key=lambda frame: frame[Queries])
         return [found for queries, run in runs for found in self._match(list(run), queries)]
 
     def _match(self, frames: list[Frame], queries: Queries) -> list[Candidates]:
-        self._proposer = _proposers.get(queries, self.network, self.scenes)
+        if not queries.by_name:
+            return [Candidates(())] * len(frames)
+        proposer = _proposers.get(queries, self._held, self.network, self.scenes)
         owners = [(query, k) for query in queries for k in range(len(query.pictures))]
         looks = [self._look(frame[Embedding], frame[Focus]) for frame in frames]
-        proposals, results = self._proposer.propose(looks, self.gate, self.places), []
+        proposals, results = proposer.propose(looks, self.gate, self.places), []
         for frame, found in zip(frames, proposals, strict=True):
             new = []
             for own in found:

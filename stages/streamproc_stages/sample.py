@@ -6,7 +6,20 @@ from itertools import count
 
 import numpy as np
 
-from streamproc import Decoded, End, Frame, Pixels, StreamStage, Tick, option
+from streamproc import (
+    Decoded,
+    End,
+    Event,
+    Frame,
+    Item,
+    Pixels,
+    Queries,
+    SourceLost,
+    StreamStage,
+    Tick,
+    Unwatched,
+    option,
+)
 from streamproc_stages.parts import Focus, Skipped
 from streamproc_stages.vision.change import Bytes, ChangeMeter, with_settled
 
@@ -78,12 +91,16 @@ class Sampler(StreamStage):
     _fresh: Bytes = field(init=False, repr=False)
     """The cells that had changed at the last keyframe."""
     _cut: bool = field(default=False, init=False)
+    _queries: object = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if self.min_gap > self.max_gap:
             raise ValueError(f"min_gap ({self.min_gap}) must not exceed max_gap ({self.max_gap})")
 
     def on_frame(self, frame: Frame) -> Iterator[Frame | Tick]:
+        if (queries := frame.parts.get(Queries)) is not self._queries:
+            self._queries = queries
+            yield from self._start_over()
         held, self._latest_at = frame.time - self._latest_at, frame.time
         if held >= _LONG_HOLD and frame.time - self._kept_at > self.motion_gap + _SLACK:
             # At a variable rate, the frame before this one may have stood for any length of time.
@@ -115,6 +132,21 @@ class Sampler(StreamStage):
                 self._ticked_at = frame.time
                 yield Tick(frame.time)
         self._skipped.add(frame, step)
+
+    def on_event(self, event: Event) -> Iterator[Item]:
+        if isinstance(event, SourceLost):
+            yield from self._start_over()
+        elif isinstance(event, Unwatched):  # the frames before a gap say nothing of those after it
+            yield from self._keep_last()
+            self._skipped.take()
+            self._latest_at, self._cut = event.end, True
+        yield event
+
+    def _start_over(self) -> Iterator[Frame]:
+        """Have the next frame examined whole."""
+        yield from self._keep_last()
+        self._skipped.take()
+        self._meter = None
 
     def on_end(self, end: End) -> Iterator[Frame]:
         return self._keep_last()

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from streamproc import Frame, Pixels, Queries, Query, Sighting, Sightings
+from streamproc import Box, Frame, Pixels, Queries, Query, Sighting, Sightings
 from streamproc_stages.neural import NeuralStage, Prepared
 from streamproc_stages.parts import Candidate, Candidates
-from streamproc_stages.vision.pyramid import Pyramid
+from streamproc_stages.vision.pyramid import window
 
 if TYPE_CHECKING:
     from streamproc_stages.models.describer import Describer
@@ -46,6 +46,11 @@ class Verifier(NeuralStage):
     needs = (Pixels, Candidates, Queries)
     gives = (Sightings,)
 
+    _held: list[_Juries] = field(default_factory=list, init=False)
+
+    def reads(self, frame: Frame) -> list[Box]:
+        return [window(c.outline, frame[Pixels].rgb) for c in frame[Candidates].items]
+
     def infer(self, frames: Sequence[Frame]) -> list[Sightings]:
         from streamproc_stages.vision.tasks import finish, together
 
@@ -55,19 +60,21 @@ class Verifier(NeuralStage):
     def _verify_frame(self, frame: Frame) -> "Task[list[list[Sighting]]]":
         from streamproc_stages.vision.tasks import together
 
-        self._juries = _juries.get(frame[Queries], self.network)
-        pyramid, proposed = Pyramid(frame[Pixels].rgb), {c.query for c in frame[Candidates].items}
+        juries = _juries.get(frame[Queries], self._held, self.network)
+        proposed = {c.query for c in frame[Candidates].items}
         queries = [query for query in frame[Queries] if query.name in proposed]
-        return together([_verify(self._juries.of[q.name], q, frame, pyramid) for q in queries])
+        return together([_verify(juries.of[q.name], q, frame) for q in queries])
 
 
-def _verify(jury: "Jury", query: Query, frame: Frame, pyramid: Pyramid) -> "Task[list[Sighting]]":
+def _verify(jury: "Jury", query: Query, frame: Frame) -> "Task[list[Sighting]]":
     def allowed(found: Candidate | Sighting) -> bool:
         return query.allows(frame[Pixels].box(found.outline), frame[Pixels].displayed)
 
     own = [c for c in frame[Candidates].items if c.query == query.name and allowed(c)]
     least = query.threshold * frame[Candidates].hold
-    verdicts = yield from jury.weigh(pyramid, [(c.example, c.outline) for c in own], least)
+    verdicts = yield from jury.weigh(
+        frame[Pixels].rgb, [(c.example, c.outline) for c in own], least
+    )
     sightings = [
         Sighting(query.name, v.picture, v.evidence.outline, 1 / (1 + math.exp(-v.log_odds)))
         for v in verdicts

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from streamproc.cli.network import add_network_arguments, network_options
+from streamproc.cli import flags
 from streamproc.core.errors import SourceError, UsageError
 from streamproc.core.images import on_grey, read_image
 from streamproc.launch.line import configure, cores
@@ -15,13 +15,13 @@ from streamproc.launch.line import configure, cores
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("images", nargs="+", type=Path, metavar="IMAGE")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="VECTORS.npy")
-    add_network_arguments(parser)
+    flags.add_model(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix != ".npy" or not args.output.parent.is_dir():
         raise UsageError(f"{args.output}: -o must name a .npy file in a folder that exists")
-    options = network_options(args) | {"threads": cores()}
+    options = flags.model(args) | {"threads": cores()}
     embedder = configure(["embed"], {"embed": options})[0].build()
     embedder.open()
     step = embedder.batch_limit()

@@ -6,7 +6,7 @@ from inspect import getdoc
 from streamproc.core.errors import UsageError
 from streamproc.core.options import options_of
 from streamproc.core.registry import installed, stage_type
-from streamproc.core.stage import BatchStage, Source, Stage
+from streamproc.core.stage import BatchStage, Sink, Source, Stage, StreamStage
 from streamproc.launch.line import DEFAULT_LINE
 
 
@@ -20,13 +20,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _kind(stage: type[Stage]) -> str:
-    return (
-        "source"
-        if issubclass(stage, Source)
-        else "batch"
-        if issubclass(stage, BatchStage)
-        else "stream"
-    )
+    kinds = {Source: "source", StreamStage: "stream", BatchStage: "batch", Sink: "sink"}
+    return next(word for base, word in kinds.items() if issubclass(stage, base))
 
 
 def _overview() -> str:

@@ -2,12 +2,13 @@
 
 import argparse
 import gc
+import logging
 import os
 import sys
 from typing import NoReturn
 
-from streamproc.cli import embed, evaluate, inspect, run, watch
-from streamproc.cli.terminal import complain
+from streamproc.cli import embed, evaluate, inspect, keys, record, run, watch, worker
+from streamproc.cli.terminal import Complaints, complain
 from streamproc.core.errors import StreamprocError, UsageError
 
 
@@ -27,7 +28,7 @@ def _execute(arguments: list[str]) -> int:
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", dest="name", required=True
     )
-    for module in (watch, run, evaluate, embed, inspect):
+    for module in (watch, run, worker, record, keys, evaluate, embed, inspect):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )
@@ -54,6 +55,9 @@ def main() -> NoReturn:
     # Replicas already fill the cores; a thread pool inside each would only fight them.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     gc.set_threshold(100_000)  # importing torch would otherwise set off many full collections
+    log = logging.getLogger("streamproc")
+    log.addHandler(Complaints())
+    log.setLevel(logging.INFO)
     status = _execute(sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)  # everything is closed, and unloading torch takes half a second

@@ -1,12 +1,13 @@
 """What a person sees: readable events, a progress bar and a closing summary."""
 
+import logging
 import sys
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from datetime import datetime
 from time import monotonic
 
-from streamproc.core.events import Appeared, Disappeared, Event
-from streamproc.runtime.lane import Progress
+from streamproc.core.events import Absent, Appeared, Disappeared, Event, SourceLost, Unwatched
+from streamproc.launch.run import Run
 
 
 def plain(text: object) -> str:
@@ -16,6 +17,11 @@ def plain(text: object) -> str:
 
 def complain(problem: object) -> None:
     print(f"streamproc: {plain(problem)}", file=sys.stderr, flush=True)
+
+
+class Complaints(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
 
 
 def clock(seconds: float) -> str:
@@ -36,20 +42,29 @@ def readable(event: Event, name_width: int) -> str:
             event.query,
             f"disappeared  {event.duration:.2f} s from {clock(event.start)}{why}",
         )
+    elif isinstance(event, Absent):
+        name, what = event.query, f"absent       since {clock(event.start)}"
+    elif isinstance(event, Unwatched):
+        name, what = "", f"unwatched    for {event.end - event.start:.2f} s"
     else:
-        name, what = "", f"unwatched    until {clock(event.end)}"
-    return plain(f"{clock(event.time)}  {name:{name_width}}  {what:46}  {event.source}")
+        name, what = "", f"lost         {event.cause}" if isinstance(event, SourceLost) else "ready"
+    when = (
+        f"{datetime.fromisoformat(event.utc).astimezone():%F %T}"
+        if event.utc
+        else clock(event.time)
+    )
+    return plain(f"{when}  {name:{name_width}}  {what:46}  {event.source}")
 
 
 class Display:
     """The progress bar and the summary, on standard error if that is a terminal."""
 
-    def __init__(self, progress: Sequence[Progress], queries: Sequence[str]) -> None:
+    def __init__(self, run: Run) -> None:
         from tqdm import tqdm
 
-        self._progress, self._queries = progress, queries
+        self._run = run
         self._counts: Counter[str] = Counter()
-        self._seconds: dict[str, float] = dict.fromkeys(queries, 0)
+        self._seconds: dict[str, float] = defaultdict(float)
         self._started = monotonic()
         self._bar = tqdm(disable=None, leave=False, dynamic_ncols=True, bar_format="{desc}")
 
@@ -64,26 +79,35 @@ class Display:
     def refresh(self) -> None:
         if self._bar.disable:
             return
-        left = [p for p in self._progress if not p.done]
-        if not left:
+        sources = self._run.sources
+        if not (left := [source for source in sources if not source.is_done]):
             return
-        now, total = left[0], len(self._progress)
+        if live := [source for source in left if source.lag is not None]:
+            lags = [source.lag or 0 for source in live if source.state == "watching"]
+            behind = f", {max(lags):.0f} s behind at most" if lags else ""
+            self._bar.bar_format = "{desc}"
+            self._bar.set_description_str(
+                f"Watching {len(lags)} of {_counted(len(live), 'feed')}{behind}"
+            )
+            return
+        now, total = left[0].reached, len(sources)
         share = min(now.time / now.duration, 1) if now.duration else 0
         self._bar.total, self._bar.n = total, total - len(left) + share
         bar = " {percentage:3.0f}% |{bar}| {remaining} left" if now.duration or total > 1 else ""
         self._bar.bar_format = "{desc}" + bar
-        self._bar.set_description_str(f"{plain(now.source.name)[-32:]} {clock(now.time)}")
+        self._bar.set_description_str(f"{plain(left[0].name)[-32:]} {clock(now.time)}")
 
     def close(self) -> None:
-        on_terminal = not self._bar.disable
+        on_terminal, sources, queries = not self._bar.disable, self._run.sources, self._run.queries
         self._bar.close()
-        watched, took = sum(p.time for p in self._progress), monotonic() - self._started
-        if not on_terminal or not (watched or self._counts or len(self._progress) > 1):
+        watched, took = sum(source.watched for source in sources), monotonic() - self._started
+        if not on_terminal or not (watched or self._counts or len(sources) > 1):
             return
-        count = len(self._progress)
-        lines = [f"\nWatched {clock(watched)} of {_counted(count, 'source')} in {took:.1f} s"]
-        width = max(map(len, self._queries))
-        for name in self._queries:
+        lines = [
+            f"\nWatched {clock(watched)} of {_counted(len(sources), 'source')} in {took:.1f} s"
+        ]
+        width = max(map(len, queries), default=0)
+        for name in queries:
             found = f"{_counted(self._counts[name], 'appearance')}, {self._seconds[name]:.1f} s"
             lines.append(plain(f"  {name:{width}}  {found if self._counts[name] else 'not found'}"))
         print(*lines, sep="\n", file=sys.stderr)

@@ -2,22 +2,25 @@
 
 import argparse
 import os
-from collections.abc import Iterator
 from typing import Any
 
-from streamproc.cli.follow import add_output_arguments, follow
-from streamproc.cli.network import add_network_arguments, network_options
+from streamproc.cli import flags
+from streamproc.cli.follow import add_output_arguments, follow, output_fields
 from streamproc.core.errors import UsageError, unknown
 from streamproc.core.queries import DEFAULT_THRESHOLD
 from streamproc.launch.fragments import Cut
-from streamproc.launch.job import Job
-from streamproc.launch.line import DEFAULT_LINE
+from streamproc.launch.pipeline import Pipeline
 from streamproc.launch.queries import REPEATABLE, default_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("sources", nargs="+", metavar="SOURCE", help="a video, an image, a folder or a URL")
+    add(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a video, an image, a folder, a URL, a camera device or -",
+    )
     add(
         "-q",
         "--query",
@@ -41,41 +44,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME.KEY=VALUE",
         help="for one query: negatives=IMAGE, threshold=P, region=X,Y,W,H, ignore=X,Y,W,H, "
-        "colour=true or face=true",
+        "colour=true, face=true or absent=SECONDS",
     )
-    add_network_arguments(parser)
-    add(
-        "--workers",
-        action="append",
-        default=[],
-        metavar="STAGE=N,...",
-        help="run these stages in N processes each, not in threads",
+    kind = parser.add_mutually_exclusive_group().add_argument
+    kind(
+        "--live",
+        action="store_const",
+        const=True,
+        help="take streams as live: skip rather than lag, and reconnect",
     )
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="STAGE.OPTION=VALUE",
-        help="set an option; `streamproc inspect STAGE` lists them",
+    kind(
+        "--finite",
+        dest="live",
+        action="store_const",
+        const=False,
+        help="take streams as finite: skip nothing, and end with them",
     )
-    add(
-        "--stages",
-        default=",".join(DEFAULT_LINE),
-        metavar="STAGE,...",
-        help="the line of stages (default: %(default)s)",
-    )
+    flags.add_line(parser)
+    flags.add_placement(parser)
     add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    options: dict[str, dict[str, object]] = (
-        {"embed": chosen} if (chosen := network_options(args)) else {}
+    stages, options = flags.line(args)
+    fields: dict[str, Any] = output_fields(args) | {"live": args.live, "patient": False}
+    queries, workers = _queries(args.query, args.control), flags.workers(args)
+    pipeline = Pipeline(
+        args.sources,
+        queries,
+        args.threshold,
+        workers,
+        options,
+        stages,
+        network=flags.network(args),
+        **fields,
     )
-    for stage, key, value in _settings("--set", "STAGE.OPTION=VALUE", args.set):
-        options.setdefault(stage, {})[key] = value
-    stages = [name.strip() for name in args.stages.split(",")]
-    queries, workers = _queries(args.query, args.control), _workers(args.workers)
-    return follow(Job(args.sources, queries, args.threshold, workers, options, stages), args)
+    return follow(pipeline, args)
 
 
 def _queries(arguments: list[str], controls: list[str]) -> dict[str, Any]:
@@ -90,25 +94,8 @@ def _queries(arguments: list[str], controls: list[str]) -> dict[str, Any]:
         queries.setdefault(name or default_name(location), {"examples": []})["examples"].append(
             location
         )
-    for name, key, value in _settings("--control", "NAME.KEY=VALUE", controls):
+    for name, key, value in flags.settings("--control", "NAME.KEY=VALUE", controls):
         if name not in queries:
             raise unknown("query", name, queries)
         queries[name][key] = [*queries[name].get(key, []), value] if key in REPEATABLE else value
     return queries
-
-
-def _workers(arguments: list[str]) -> dict[str, int]:
-    pairs = [pair.partition("=") for argument in arguments for pair in argument.split(",")]
-    try:
-        return {name.strip(): int(count) for name, _, count in pairs}
-    except ValueError:
-        raise UsageError("--workers takes STAGE=N, such as embed=2,verify=4") from None
-
-
-def _settings(flag: str, form: str, arguments: list[str]) -> Iterator[tuple[str, str, str]]:
-    for argument in arguments:
-        target, equals, value = argument.partition("=")
-        owner, dot, key = target.rpartition(".")
-        if not (equals and dot):
-            raise UsageError(f"{flag} takes {form}, not {argument!r}")
-        yield owner, key, value

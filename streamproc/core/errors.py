@@ -15,9 +15,21 @@ class UsageError(StreamprocError, ValueError):
 class SourceError(StreamprocError):
     """A source could not be read to its end. The other sources are not affected."""
 
+    def __init__(self, message: str, source: str = "") -> None:
+        super().__init__(message)
+        self.source = source
+
 
 class StageError(StreamprocError):
     """A stage could not start, or has no worker left. The run cannot go on."""
+
+
+class JournalError(StreamprocError):
+    """The journal cannot be written. The run cannot go on, but what it holds is whole."""
+
+
+class SinkError(StreamprocError):
+    """Events could not be delivered. They stay in the journal."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:

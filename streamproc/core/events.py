@@ -3,7 +3,10 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args
+
+from streamproc.core.portable import Portable
 
 
 def content_id(*content: object) -> str:
@@ -11,8 +14,12 @@ def content_id(*content: object) -> str:
     return hashlib.blake2b(json.dumps(content).encode(), digest_size=8).hexdigest()
 
 
+def in_utc(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec="milliseconds")
+
+
 @dataclass(frozen=True, kw_only=True)
-class _Event:
+class _Event(Portable):
     kind: str
     source: str
     time: float
@@ -21,7 +28,7 @@ class _Event:
 
     @property
     def id(self) -> str:
-        return content_id(self.kind, self.source, self.time, getattr(self, "appearance", None))
+        return content_id(self.kind, self.source, self.time, self.utc, getattr(self, "query", None))
 
     def to_dict(self) -> dict[str, Any]:
         """The event as JSON Lines has it."""
@@ -35,6 +42,10 @@ class _AppearanceEvent(_Event):
     query: str
     score: float
     box: tuple[int, int, int, int]
+
+    @property
+    def id(self) -> str:
+        return content_id(self.kind, self.appearance)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,4 +78,37 @@ class Unwatched(_Event):
     end: float
 
 
-Event = Appeared | Disappeared | Unwatched
+@dataclass(frozen=True, kw_only=True)
+class SourceReady(_Event):
+    """A live source is being watched from `time` on."""
+
+    kind: Literal["source_ready"] = field(default="source_ready", init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceLost(_Event):
+    """A live source has sent nothing usable since `time`."""
+
+    kind: Literal["source_lost"] = field(default="source_lost", init=False)
+    cause: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Absent(_Event):
+    """A query that should be on screen has been missing since `start`."""
+
+    kind: Literal["absent"] = field(default="absent", init=False)
+    query: str
+    start: float
+
+
+Event = Appeared | Disappeared | Unwatched | SourceReady | SourceLost | Absent
+KINDS: dict[str, type[Event]] = {event.kind: event for event in get_args(Event)}
+
+
+def event_from(fields: dict[str, Any]) -> Event:
+    """The reverse of `to_dict`."""
+    given = {name: value for name, value in fields.items() if name not in ("kind", "id")}
+    if "box" in given:
+        given["box"] = tuple(given["box"])
+    return KINDS[fields["kind"]](**given)

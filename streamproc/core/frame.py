@@ -1,38 +1,32 @@
-"""What travels down a line: frames, the markers between them, and events."""
+"""Frames, and the markers that travel between them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, TypeVar, cast
 
-from streamproc.core.events import Event
+from streamproc.core.portable import Portable
 
-PART_TYPES: dict[str, type["Part"]] = {}
-"""Every part by its name: all that a message from another process can ask to have built."""
+Box = tuple[int, int, int, int]
+"""x0, y0, x1, y1."""
 
 
-class Part:
-    """Something known about a frame. Define one as a frozen dataclass.
-
-    To cross ZeroMQ, its fields hold None, numbers, text, NumPy arrays, other parts, tuples of
-    those, or dicts with text keys.
-    """
+class Part(Portable):
+    """Something known about a frame. Define one as a frozen dataclass."""
 
     sticky: ClassVar[bool] = False
     """True if many frames share one large value, which then goes to each worker only once."""
-
-    def __init_subclass__(cls) -> None:
-        known = PART_TYPES.get(cls.__name__, cls)
-        if known.__module__ != cls.__module__:
-            raise TypeError(f"{known.__module__} already defines a part named {cls.__name__}")
-        PART_TYPES[cls.__name__] = cls
 
     @property
     def nbytes(self) -> int:
         """Memory that the part keeps alive, if that is worth counting against the window."""
         return 0
 
-    def for_wire(self) -> "Part":
-        """The part with plain fields. Override this to hold, say, tensors within one worker."""
+    def packed(self, boxes: Sequence[Box] | None, jpeg: int) -> "Part":
+        """A smaller form for a network. Only `boxes` of the picture are read there, if given."""
+        return self
+
+    def unpacked(self) -> "Part":
+        """The reverse of `packed`."""
         return self
 
 
@@ -67,12 +61,18 @@ class Frame:
 
 @dataclass(frozen=True)
 class Opened:
-    """A source's first item."""
+    """Comes before a source's first frame."""
 
     duration: float | None = None
     """Seconds, if the source says."""
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """A source that may be live yields one about twice a second, even while it has no frames."""
+
     clock: float | None = None
-    """For a live source, the Unix time of its time zero."""
+    """Once it is known to be live: the Unix time of its time zero, which drifts."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,3 @@ class End:
 
     time: float
     reason: Literal["ended", "failed", "interrupted"] = "ended"
-
-
-Item = Frame | Opened | Tick | End | Event

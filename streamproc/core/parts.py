@@ -1,15 +1,15 @@
 """The parts that most stages have a use for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamproc.core.frame import Part
+from streamproc.core.frame import Box, Part
 
-Box = tuple[int, int, int, int]
-"""x0, y0, x1, y1."""
+Outline = tuple[tuple[float, float], ...]
+"""Where an example's corners lie, clockwise from its top left."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +20,26 @@ class Pixels(Part):
     """(height, width, 3). Shared between threads: never write to it."""
     displayed: tuple[int, int]
     """Width and height of the source's own picture, which events' boxes refer to."""
+    pack: Callable[[Sequence[Box] | None, int], Part] | None = None
+    """The source's own way to pack it."""
 
     @property
     def nbytes(self) -> int:
         return self.rgb.nbytes
 
+    def for_wire(self) -> "Pixels":
+        return Pixels(self.rgb, self.displayed)
+
+    def packed(self, boxes: Sequence[Box] | None, jpeg: int) -> Part:
+        return self.pack(boxes, jpeg) if self.pack else self
+
+    def as_displayed(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Where `points` (n, 2), in working pixels, lie in the source's own picture."""
+        return np.asarray((points + 0.5) * np.divide(self.displayed, self.rgb.shape[1::-1]))
+
     def box(self, outline: NDArray[np.float64]) -> Box:
         """The box in the source's own picture around `outline`, given in working pixels."""
-        points = (outline + 0.5) * np.divide(self.displayed, self.rgb.shape[1::-1])
-        points = points.clip(0, self.displayed).round()
+        points = self.as_displayed(outline).clip(0, self.displayed).round()
         x0, y0, x1, y1 = map(int, (*points.min(0), *points.max(0)))
         return x0, y0, x1, y1
 

@@ -1,11 +1,13 @@
 """What to look for."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamproc.core.events import content_id
 from streamproc.core.frame import Part
 
 DEFAULT_THRESHOLD = 0.5
@@ -55,11 +57,22 @@ class Query(Part):
     """True if an instance must have the example's main hues."""
     face: bool = False
     """True if only frames that show a face count."""
+    absent: float = 0
+    """Watched seconds without it after which that is reported; 0 for never."""
+    absent_on: tuple[str, ...] = ()
+    """The sources on which it is expected. Empty for all."""
+    key: str = ""
+    """Names the content."""
 
     @property
     def pictures(self) -> tuple[Example, ...]:
         """The examples, then the negatives. Candidates and sightings count in this order."""
         return self.examples + self.negatives
+
+    def summary(self) -> dict[str, Any]:
+        """Its controls, with the number of its pictures in place of them."""
+        plain = asdict(replace(self, examples=(), negatives=()))
+        return plain | {"examples": len(self.examples), "negatives": len(self.negatives)}
 
     def allows(self, box: tuple[int, int, int, int], displayed: tuple[int, int]) -> bool:
         """Whether `region` and `ignore` let an instance in `box` count."""
@@ -81,6 +94,11 @@ class Queries(Part):
     key: str
     """Names the content: equal keys mean equal queries."""
     by_name: dict[str, Query]
+
+    @classmethod
+    def of(cls, queries: Iterable[Query]) -> "Queries":
+        by_name = {query.name: query for query in queries}
+        return cls(content_id(*(query.key for query in by_name.values())), by_name)
 
     def __iter__(self) -> Iterator[Query]:
         return iter(self.by_name.values())

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import takewhile
 
 from streamproc.core.errors import UsageError, unknown
 from streamproc.core.frame import Part
-from streamproc.core.options import Value, options_of
+from streamproc.core.options import Value, checked_options, option, options_of
 from streamproc.core.queries import Queries
 from streamproc.core.registry import StageSpec, stage_type
 from streamproc.core.stage import BatchStage, Source, StreamStage
@@ -17,9 +19,22 @@ MOST_THREADS = 8  # beyond this, replicas in one process mostly wait for the GIL
 MOST_PROCESSES = 256
 
 Options = Mapping[str, Mapping[str, object]]
+Workers = Mapping[str, int | Mapping[str, float]]
 
 
-def make_plan(names: Sequence[str], options: Options, workers: Mapping[str, int]) -> Plan:
+@dataclass(frozen=True, kw_only=True)
+class Replicas:
+    replicas: int = option(1, "How many processes, or actors on Ray.", least=0, most=MOST_PROCESSES)
+    cpus: float = option(1.0, "Cores for each, on Ray.", least=0)
+    gpus: float = option(0.0, "GPUs for each, on Ray.", least=0)
+
+    @classmethod
+    def of(cls, label: str, given: object) -> "Replicas":
+        table = given if isinstance(given, Mapping) else {"replicas": given}
+        return cls(**checked_options(label, cls, table))
+
+
+def make_plan(names: Sequence[str], options: Options, workers: Workers) -> Plan:
     source_of(names, options)
     specs = configure(names, options)
     before = tuple(takewhile(lambda spec: issubclass(spec.type, StreamStage), specs[1:]))
@@ -34,6 +49,21 @@ def make_plan(names: Sequence[str], options: Options, workers: Mapping[str, int]
             )
     _check_parts(specs)
     return Plan(specs[0], before, _groups(batch, after, workers), after)
+
+
+def hosted_by_worker(
+    asked: Sequence[str], names: Sequence[str], options: Options
+) -> list[StageSpec]:
+    """The stages `asked` for, each with those that stay with it."""
+    if "verify" in names and "faces" not in names and find_spec("skimage"):
+        names = with_faces(names)  # a runner's queries may call for it
+    groups = make_plan(names, options, dict.fromkeys(asked, 1)).groups
+    return [spec for group in groups if group.stages[0].name in asked for spec in group.stages]
+
+
+def with_faces(names: Sequence[str]) -> list[str]:
+    after = list(names).index("verify") + 1
+    return [*names[:after], "faces", *names[after:]]
 
 
 def source_of(names: Sequence[str], options: Options) -> Source:
@@ -57,10 +87,7 @@ def configure(names: Sequence[str], options: Options) -> list[StageSpec]:
     for name, settings in options.items():
         if name not in declared:
             raise unknown("stage", name, names)
-        for key, given in settings.items():
-            if key not in declared[name]:
-                raise unknown(f"{name} option", key, declared[name])
-            value = declared[name][key].checked(f"{name}.{key}", given)
+        for key, value in checked_options(name, stage_type(name), settings).items():
             sharing = [n for n in names if key in declared[n] and declared[n][key].shared]
             for target in sharing if name in sharing else [name]:
                 if values[target].setdefault(key, value) != value:
@@ -82,13 +109,11 @@ def _check_parts(specs: Sequence[StageSpec]) -> None:
 
 
 def _groups(
-    batch: Sequence[StageSpec], after: Sequence[StageSpec], workers: Mapping[str, int]
+    batch: Sequence[StageSpec], after: Sequence[StageSpec], workers: Workers
 ) -> tuple[Group, ...]:
-    for name, count in workers.items():
-        if name not in (names := [spec.name for spec in batch]):
-            raise unknown("batch stage", name, names)
-        if not isinstance(count, int) or not 1 <= count <= MOST_PROCESSES:
-            raise UsageError(f"workers for {name} must be 1 to {MOST_PROCESSES}, not {count!r}")
+    for name in workers.keys() - (names := [spec.name for spec in batch]):
+        raise unknown("batch stage", name, names)
+    placed = {name: Replicas.of(f"workers.{name}", given) for name, given in workers.items()}
     # Later groups do many small steps, and more threads of those would only fight over the GIL.
     first, later = min(cores(), MOST_THREADS), max(min(cores(), MOST_THREADS) // 2, 1)
     starts = [
@@ -99,9 +124,9 @@ def _groups(
     return tuple(
         Group(
             stages=tuple(batch[start:stop]),
-            replicas=workers.get(batch[start].name, later if start else first),
             in_processes=batch[start].name in workers,
             wanted=frozenset(k for spec in [*batch[stop:], *after] for k in spec.type.needs),
+            **vars(placed.get(batch[start].name, Replicas(replicas=later if start else first))),
         )
         for start, stop in zip(starts, [*starts[1:], len(batch)], strict=False)
     )

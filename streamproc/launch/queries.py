@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -34,12 +35,15 @@ class QuerySpec(TypedDict, total=False):
     ignore: str | Iterable[str]
     colour: bool
     face: bool
+    absent: float
+    absent_on: str | Iterable[str]
 
 
 QueryArguments = Locations | Mapping[str, Locations | QuerySpec]
-REPEATABLE = ("examples", "negatives", "region", "ignore")
-_THRESHOLD = Option(float, DEFAULT_THRESHOLD, "", 0, 1, shared=False)
-_SWITCH = Option(bool, False, "", None, None, shared=False)
+REPEATABLE = ("examples", "negatives", "region", "ignore", "absent_on")
+_THRESHOLD = Option(float, DEFAULT_THRESHOLD, least=0, most=1)
+_SECONDS = Option(float, 0, least=0)
+_SWITCH = Option(bool, False)
 
 
 def as_list(given: Any) -> list[str]:
@@ -67,19 +71,26 @@ def load_queries(arguments: QueryArguments, threshold: float, reader: Source) ->
     else:
         for location in as_list(arguments):
             specs.setdefault(default_name(location), {"examples": []})["examples"].append(location)
-    if not specs:
-        raise UsageError("give at least one query")
     defaults = {"threshold": _THRESHOLD.checked("the threshold", threshold)}
-    loader, by_name = _Loader(reader), {}
+    loader, queries = _Loader(reader), []
     for name, spec in specs.items():
         try:
-            by_name[name] = loader.query(name, defaults | dict(spec))
+            queries.append(_keyed(loader.query(name, defaults | dict(spec))))
         except UsageError as error:
             raise UsageError(f"query {name!r}: {error}") from None
+    return Queries.of(queries)
+
+
+def _keyed(query: Query) -> Query:
     digest = hashlib.blake2b(digest_size=16)
-    for buffer in wire.encode(by_name):
+    for buffer in wire.encode({"query": query}):
         digest.update(buffer)
-    return Queries(digest.hexdigest(), by_name)
+    return replace(query, key=digest.hexdigest())
+
+
+def check_count(pictures: int) -> None:
+    if pictures > MOST_PICTURES:
+        raise UsageError(f"all queries together may have {MOST_PICTURES:,} images at most")
 
 
 class _Loader:
@@ -93,6 +104,8 @@ class _Loader:
         lists = {key: as_list(spec.get(key, ())) for key in REPEATABLE}
         if not lists["examples"]:
             raise UsageError("it has no example")
+        if lists["absent_on"] and not spec.get("absent"):
+            raise UsageError("absent_on needs absent, the seconds after which to report it")
         return Query(
             name,
             examples=tuple(self._examples(lists["examples"])),
@@ -102,6 +115,8 @@ class _Loader:
             ignore=tuple(map(parse_area, lists["ignore"])),
             colour=bool(_SWITCH.checked("colour", spec.get("colour", False))),
             face=bool(_SWITCH.checked("face", spec.get("face", False))),
+            absent=float(_SECONDS.checked("absent", spec.get("absent", 0))),
+            absent_on=tuple(lists["absent_on"]),
         )
 
     def _examples(self, locations: list[str]) -> Iterator[Example]:
@@ -113,8 +128,7 @@ class _Loader:
             if not paths:
                 raise UsageError(f"{cut.path}: the folder holds no images")
             self._count += len(paths)
-            if self._count > MOST_PICTURES:
-                raise UsageError(f"all queries together may have {MOST_PICTURES:,} images at most")
+            check_count(self._count)
             for path in paths:
                 try:
                     yield make_example(self._picture(path, cut))

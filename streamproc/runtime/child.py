@@ -8,7 +8,8 @@ import threading
 import zmq
 
 from streamproc.core.registry import StageSpec, stage_type
-from streamproc.runtime.worker import connect, serve
+from streamproc.runtime.worker import serve_runner
+from streamproc.transport.endpoints import Address
 
 
 def _exit_with_parent() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
     for name in orders["line"]:
         stage_type(name)  # defines the parts that other stages may send
     specs = [StageSpec(**spec) for spec in orders["stages"]]
-    serve(connect(zmq.Context(), orders["address"], orders["name"]), specs)
+    serve_runner(zmq.Context(), Address(orders["address"]), orders["name"], specs)
 
 
 if __name__ == "__main__":

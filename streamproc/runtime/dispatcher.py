@@ -1,104 +1,90 @@
-"""The runner's end of the star: one ROUTER socket on uvloop, and a table of pending calls."""
+"""The runner's end of the star: takes frames through the workers, on uvloop."""
 
-import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from itertools import count
+from time import monotonic
 from typing import Any
 
-import uvloop
 import zmq
 
-from streamproc.core.errors import SourceError, StageError, UsageError, describe
+from streamproc.core.errors import StageError, UsageError, describe
 from streamproc.core.frame import Frame, Part
+from streamproc.runtime.calls import (
+    MOST_STRIKES,
+    Call,
+    Held,
+    Pool,
+    Step,
+    Stopped,
+    Worker,
+    WorkerError,
+)
 from streamproc.runtime.meter import Meter
 from streamproc.runtime.placement import Placement
-from streamproc.runtime.plan import Group, Plan
-from streamproc.transport import wire
-from streamproc.transport.protocol import VERSION, CallCodec
-
-
-class Stopped(Exception):
-    """The run ended before a call was answered."""
-
-
-@dataclass(frozen=True)
-class _Step:
-    pool: "_Pool"
-    group: Group
-    """The stages to run: the pool's, or just some of them for a probe."""
-
-
-@dataclass
-class _Call:
-    frame: Frame
-    steps: deque[_Step]
-    is_probe: bool
-    future: Future[Frame] = field(default_factory=Future)
-
-
-@dataclass
-class _Worker:
-    credits: int = 0
-    held: dict[int, _Call] = field(default_factory=dict)
-    codec: CallCodec = field(default_factory=CallCodec)
-
-
-@dataclass
-class _Pool:
-    group: Group
-    waiting: deque[_Call] = field(default_factory=deque)
-    workers: dict[bytes, _Worker] = field(default_factory=dict)
+from streamproc.runtime.plan import Plan
+from streamproc.runtime.roster import Refusal, Roster
+from streamproc.transport.endpoints import Listener, Peer
+from streamproc.transport.loop import LoopThread
+from streamproc.transport.protocol import BEAT, Message, check
+from streamproc.transport.wire import WireError
 
 
 class Dispatcher:
-    """Takes frames from any thread through the batch stages.
+    """A worker holds no more calls than it has room for, so no socket ever queues much.
 
-    A worker holds no more calls than it gave credits, so no socket ever queues much. Callers
-    bound the number of waiting calls.
+    Callers, on any thread, bound the number of waiting calls.
     """
 
     def __init__(
         self, plan: Plan, meters: Mapping[str, Meter], on_failure: Callable[[Exception], None]
     ) -> None:
-        self._meters, self._on_failure = meters, on_failure
-        self._pools = [_Pool(group) for group in plan.groups]
-        self._pool_of: dict[bytes, _Pool] = {}
+        self._plan, self._meters = plan, meters
+        self._pools = [Pool(group) for group in plan.groups]
+        self._roster = Roster(self._pools, self._reissue)
         self._ids = count()
         self._lock = threading.Lock()
         self._unanswered: set[Future[Frame]] = set()
         self._stopped = False
+        self.depth = 0
+        """Calls that the workers can hold, beyond what threads on a CPU need."""
 
+        self._thread = LoopThread("router", on_failure)
+        self._loop = self._thread.loop
         context: zmq.Context[Any] = zmq.Context()
-        self._placement = Placement(plan, context)
-        self._socket: zmq.Socket[Any] = context.socket(zmq.ROUTER)
-        self._socket.linger = 0
-        for address in self._placement.addresses:
-            self._socket.bind(address)
-        self._loop = uvloop.new_event_loop()
-        self._loop.set_exception_handler(self._on_loop_error)
-        self._loop.add_reader(self._socket.fileno(), self._pump)
-        self._thread = threading.Thread(target=self._loop.run_forever, name="router", daemon=True)
+        self._placement = Placement(plan, context, self._loop, self._on_exit)
+        addresses = [*self._placement.addresses, *filter(None, [plan.listen])]
+        try:
+            self._listener = Listener(context, addresses, self._loop, self._pump)
+        except UsageError:
+            self._placement.close()
+            self._loop.close()
+            raise
+        self.port = self._listener.port
+        self._thread.every(BEAT, self._review)
         self._thread.start()
+
+    def workers(self) -> dict[str, int]:
+        """How many are at work, by what they host."""
+        return {p.group.name: sum(not w.doubt for w in list(p.workers)) for p in self._pools}
+
+    def warm_up(self) -> None:
+        """Start this machine's workers. Otherwise the first frame does, so that a mistyped path
+        is reported without loading a model."""
+        self._loop.call_soon_threadsafe(self._placement.start)
 
     def submit(self, frame: Frame) -> Future[Frame]:
         """The frame with what every batch stage adds to it."""
-        return self._call(_Call(frame, deque(_Step(p, p.group) for p in self._pools), False))
+        return self._call(Call(frame, deque(Step(p, p.group) for p in self._pools), False))
 
     def probe(self, frame: Frame, kind: type[Part]) -> Frame:
-        steps: deque[_Step] = deque()
-        for pool in self._pools:
-            if givers := tuple(spec for spec in pool.group.stages if kind in spec.type.gives):
-                steps.append(
-                    _Step(pool, replace(pool.group, stages=givers, wanted=frozenset([kind])))
-                )
+        steps = deque(Step(p, own) for p in self._pools if (own := p.group.giving(kind)))
         if not steps:
             raise StageError(f"no batch stage in the line gives {kind.__name__}")
-        return self._call(_Call(frame, steps, True)).result()
+        return self._call(Call(frame, steps, True)).result()
 
     def stop(self) -> None:
         """Fail every call, now and later, with `Stopped`."""
@@ -110,14 +96,12 @@ class Dispatcher:
 
     def close(self) -> None:
         self.stop()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.remove_reader(self._socket.fileno())
-        self._socket.close()
+        self._thread.stop()
+        self._listener.close()
         self._placement.close()
         self._loop.close()
 
-    def _call(self, call: _Call) -> Future[Frame]:
+    def _call(self, call: Call) -> Future[Frame]:
         with self._lock:
             if self._stopped:
                 raise Stopped
@@ -137,87 +121,127 @@ class Dispatcher:
 
     # Everything below runs on the event loop.
 
-    def _on_loop_error(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        self._on_failure(context.get("exception") or StageError(context["message"]))
-
-    def _accept(self, call: _Call) -> None:
-        # Started by the first frame, so that a mistyped path is reported without loading a model.
-        if not self._pool_of:
-            for pool in self._pools:
-                for replica in range(pool.group.replicas):
-                    name = f"{pool.group.name}-{replica}"
-                    pool.workers[name.encode()], self._pool_of[name.encode()] = _Worker(), pool
-                    on_exit = partial(self._loop.call_soon_threadsafe, self._lose, name.encode())
-                    self._placement.start(name, pool.group, on_exit)
+    def _accept(self, call: Call) -> None:
+        self._placement.start()
         self._advance(call)
         self._pump()
 
-    def _advance(self, call: _Call) -> None:
-        if not call.steps:
-            self._settle(call.future, call.frame)
-        elif call.is_probe:
-            call.steps[0].pool.waiting.appendleft(call)
+    def _advance(self, call: Call) -> None:
+        while call.steps and not call.steps[0].group.applies_to(call.frame):
+            call.steps.popleft()
+        if call.steps:
+            call.steps[0].pool.add(call, is_urgent=call.is_probe)
         else:
-            call.steps[0].pool.waiting.append(call)
+            self._settle(call.future, call.frame)
 
     def _pump(self) -> None:
         # ZeroMQ's descriptor is edge-triggered, and a send can swallow the edge: look last.
         while True:
             for pool in self._pools:
-                self._send_waiting(pool)
-            if not int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
+                while taken := pool.take():
+                    self._send(*taken)
+            if not (messages := list(self._listener.messages())):
                 return
-            name, *frames = self._socket.recv_multipart(copy=False)
-            self._receive(name.bytes, wire.decode([frame.buffer for frame in frames]))
+            for peer, message in messages:
+                self._receive(peer, message)
 
-    def _send_waiting(self, pool: _Pool) -> None:
-        while pool.waiting:
-            free = [(n, w) for n, w in pool.workers.items() if len(w.held) < w.credits]
-            if not free:
-                return
-            name, worker = min(free, key=lambda entry: len(entry[1].held))
-            call, number = pool.waiting.popleft(), next(self._ids)
-            group = call.steps[0].group
-            message = worker.codec.fields(call.frame.only(group.needs)) | {
-                "type": "call",
-                "id": number,
-                "stages": [spec.name for spec in group.stages],
-                "wanted": [
-                    k.__name__ for s in group.stages for k in s.type.gives if k in group.wanted
-                ],
-            }
-            try:
-                frames = wire.encode(message)
-            except TypeError as error:
-                raise StageError(f"cannot call {group.name}: {describe(error)}") from error
-            worker.codec.remember(message)
-            worker.held[number] = call
-            self._socket.send_multipart([name, *frames], copy=False)
+    def _send(self, call: Call, worker: Worker) -> None:
+        step, number = call.steps[0], next(self._ids)
+        frame = call.frame.only(step.group.needs)
+        if worker.peer.host:
+            boxes = step.group.reads(frame)
+            parts = {kind: p.packed(boxes, self._plan.jpeg) for kind, p in frame.parts.items()}
+            frame = replace(frame, parts=parts)
+        message = worker.codec.fields(frame) | step.group.orders | {"type": "call", "id": number}
+        try:
+            worker.peer.send(message)
+        except TypeError as error:
+            raise StageError(f"cannot call {step.group.name}: {describe(error)}") from error
+        worker.codec.remember(message)
+        worker.held[number] = Held(call, step)
 
-    def _receive(self, name: bytes, message: dict[str, Any]) -> None:
-        worker = self._pool_of[name].workers.get(name)
-        if worker is None:  # it died after sending this, and its calls have gone to others
+    def _receive(self, peer: Peer, message: Message | WireError) -> None:
+        worker = self._roster.workers.get(peer)
+        try:
+            if isinstance(message, WireError):
+                raise message
+            if message.get("type") == "unable" and not peer.host:
+                raise (UsageError if message["usage"] else StageError)(message["error"])
+            if message.get("type") == "hello":
+                self._placement.has_greeted(self._roster.admit(peer, message))
+                peer.send({"type": "welcome"})
+            elif message.get("type") not in ("beat", "reply"):
+                raise WireError("malformed message: its type is unknown")
+            elif worker:
+                self._hear(worker, message)
+            else:
+                peer.send({"type": "again"})
+        except (Refusal, WireError) as reason:
+            self._listener.refuse(f"a worker at {peer.host}", reason)
+            peer.send({"type": "refused", "reason": str(reason)})
+            if worker:
+                self._roster.drop(worker, "it was refused")
+
+    def _hear(self, worker: Worker, message: Message) -> None:
+        worker.heard_at = monotonic()
+        if message["type"] == "beat":
+            worker.doubt = "stuck" if worker.doubt and worker.held else None
+            worker.peer.send({"type": "beat"})
             return
-        if message["type"] == "unable":
-            raise (UsageError if message["usage"] else StageError)(message["error"])
-        if message["type"] == "ready":
-            if message["version"] != VERSION:
-                raise StageError(f"worker {name.decode()} runs another version of streamproc")
-            worker.credits = message["credits"]
+        check(message, id=int)
+        if not (held := worker.held.get(message["id"])):
+            raise WireError("malformed message: it answers no call")
+        outcome = self._outcome(worker, held, message)
+        del worker.held[message["id"]]
+        worker.doubt = None
+        if not held.call.is_at(held.step):
             return
-        call = worker.held.pop(message["id"])
-        if "error" in message:
-            self._settle(call.future, SourceError(message["error"]))
+        if isinstance(outcome, WorkerError):
+            self._settle(held.call.future, outcome)
         else:
-            for stage, seconds in message["seconds"].items():
-                self._meters[stage].add(1, seconds)
-            call.frame = call.frame.add(*message["parts"])
-            call.steps.popleft()
-            self._advance(call)
+            held.call.frame = held.call.frame.add(*outcome)
+            held.call.steps.popleft()
+            self._advance(held.call)
 
-    def _lose(self, name: bytes, how: str) -> None:
-        pool = self._pool_of[name]
-        pool.waiting.extendleft(reversed(pool.workers.pop(name).held.values()))
-        if not pool.workers:
-            raise StageError(f"the last worker for {pool.group.name} has died ({how})")
+    def _outcome(
+        self, worker: Worker, held: Held, reply: Message
+    ) -> tuple[Part, ...] | WorkerError:
+        if "error" in reply:
+            return WorkerError(str(reply["error"]))
+        check(reply, parts=tuple, seconds=dict, took=float)
+        group, seconds = held.step.group, reply["seconds"]
+        if not all(type(part) in group.wanted for part in reply["parts"]) or not all(
+            name in group.orders["stages"] and isinstance(own, float) and 0 <= own <= reply["took"]
+            for name, own in seconds.items()
+        ):
+            raise WireError("malformed message: it holds what was not asked for")
+        for name, own in seconds.items():
+            self._meters[name].add(1, own)
+        worker.note(held, sum(seconds.values()), reply["took"])
+        return tuple(reply["parts"])
+
+    def _reissue(self, worker: Worker, with_a_strike: bool) -> None:
+        for held in reversed(worker.held.values()):
+            if held.call.is_at(held.step):
+                held.call.strikes += with_a_strike
+                if held.call.strikes < MOST_STRIKES:
+                    held.step.pool.add(held.call, is_urgent=True)
+                else:
+                    cause = f"{MOST_STRIKES} workers for {held.step.group.name} were lost"
+                    self._settle(held.call.future, WorkerError(f"{cause} on one frame"))
+
+    def _review(self) -> None:
+        self._pump()  # a message that is waiting here is no silence
+        for worker in self._roster.review(self._placement.is_thread):
+            self._placement.kill(worker)
+        self.depth = sum(
+            worker.depth
+            for worker in self._roster.workers.values()
+            if worker.batch > 1 or not self._placement.is_thread(worker)
+        )
+        self._pump()
+
+    def _on_exit(self, name: str) -> None:
+        for worker in [w for w in self._roster.workers.values() if w.name == name]:
+            self._roster.drop(worker, "it has ended")
         self._pump()

@@ -5,100 +5,132 @@ workers' results in their original order and runs the stream stages after them. 
 the two is all that bounds the work in flight: when it is full, reading waits.
 """
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
 
 from streamproc.core.errors import SourceError, describe
-from streamproc.core.events import Event
-from streamproc.core.frame import End, Frame, Item, Opened, Tick
+from streamproc.core.events import SourceLost
+from streamproc.core.frame import End, Frame, Tick
+from streamproc.core.passes import Claim, Place
 from streamproc.core.queries import Queries
 from streamproc.core.registry import StageSpec
-from streamproc.core.stage import Input, Source, StreamStage, feed
-from streamproc.runtime.dispatcher import Dispatcher, Stopped
+from streamproc.core.stage import Input, Item, Source, StreamStage, feed
+from streamproc.runtime.calls import Stopped, WorkerError
+from streamproc.runtime.dispatcher import Dispatcher
 from streamproc.runtime.meter import Meter, Metered
 from streamproc.runtime.plan import Plan
+from streamproc.runtime.recorder import Recorder
+from streamproc.runtime.tail import Tail
 from streamproc.runtime.window import Window
 
 WINDOW_ITEMS = 256
-WINDOW_BYTES = 128 << 20
 
-_Entry = Item | Future[Frame] | Exception
+_Entry = Item | Place | Future[Frame] | Exception
+
+
+@dataclass(eq=False)
+class Ticket:
+    """One input's turn in a lane."""
+
+    source: Input
+    follows: "Ticket | None" = None
+    """An earlier input of the same name, which must be closed first."""
+    is_withdrawn: bool = False
+    has_failed: bool = False
+    closed: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass
-class Progress:
-    """How far one input has been examined."""
+class Yard:
+    """What a runner's lanes share."""
 
-    source: Input
-    time: float = 0
-    duration: float | None = None
-    done: bool = False
+    plan: Plan
+    dispatcher: Dispatcher
+    meters: Mapping[str, Meter]
+    recorder: Recorder
+    queries: Queries
+    claim: Callable[[Source, Input], Claim]
+    settings: Callable[[Queries], str]
+    window_bytes: Callable[[], int]
 
 
 class Lane:
-    def __init__(
-        self,
-        plan: Plan,
-        inputs: Sequence[Progress],
-        queries: Queries,
-        dispatcher: Dispatcher,
-        meters: Mapping[str, Meter],
-        report: Callable[[Event | SourceError], None],
-    ) -> None:
-        self._plan, self._inputs, self._queries = plan, inputs, queries
-        self._dispatcher, self._meters, self._report = dispatcher, meters, report
-        self._window: Window[_Entry] = Window(WINDOW_ITEMS, WINDOW_BYTES)
+    def __init__(self, yard: Yard, tickets: Sequence[Ticket]) -> None:
+        self._yard, self.tickets = yard, tickets
+        self._window: Window[_Entry] = Window(WINDOW_ITEMS, yard.window_bytes)
         self._head = threading.Thread(target=self._read_all, name="read", daemon=True)
 
     def run(self) -> None:
         """Be the tail. Returns when every input has ended, or after `stop`."""
         self._head.start()
-        with suppress(Stopped):
-            for progress in self._inputs:
-                self._finish(progress)
-        self.stop()
-        # A stalled stream holds the head until its read times out: do not wait for that.
-        self._head.join(0.5 if self._inputs[0].source.maybe_live else None)
+        try:
+            with suppress(Stopped):
+                for ticket in self.tickets:
+                    self._finish(ticket)
+        finally:
+            self.stop()
+            for ticket in self.tickets:
+                ticket.closed.set()
+            self._head.join(2)  # a read from a stalled disk or network is not waited for
 
     def stop(self) -> None:
         self._window.close()
 
     def _build(self, specs: Sequence[StageSpec]) -> list[StreamStage]:
-        stages: list[StreamStage] = [Metered(s.build(), self._meters[s.name]) for s in specs]
+        stages: list[StreamStage] = [Metered(s.build(), self._yard.meters[s.name]) for s in specs]
         for stage in stages:
-            stage.open(self._dispatcher.probe)
+            stage.open(self._yard.dispatcher.probe)
         return stages
 
     def _read_all(self) -> None:
         with suppress(Stopped):
-            for progress in self._inputs:
-                for item in self._read(progress):
+            for ticket in self.tickets:
+                for item in self._read(ticket):
                     if isinstance(item, Frame):
-                        self._window.put(self._dispatcher.submit(item), item.nbytes)
+                        self._window.put(self._yard.dispatcher.submit(item), item.nbytes)
                     else:
                         self._window.put(item)
 
-    def _read(self, progress: Progress) -> Iterator[Item | Exception]:
-        """One input's items. Whatever happens, the last is an `End` or an error."""
+    def _read(self, ticket: Ticket) -> Iterator[Item | Place | Exception]:
+        """One input's place, then its items. Whatever happens, the last is an `End` or an error."""
+        yard, name = self._yard, ticket.source.name
         stages: list[StreamStage] = []
-        end, failure, meter = End(0), None, self._meters[self._plan.source.name]
+        end, failure, meter = End(0, "interrupted"), None, yard.meters[yard.plan.source.name]
+        if ticket.follows:
+            ticket.follows.closed.wait()
+            ticket.follows = None
         try:
-            source: Source = self._plan.source.build()
-            stages = self._build(self._plan.before)
-            with closing(source.read(progress.source)) as items:
+            source: Source = yard.plan.source.build()
+            place = Place(name, finished=True)
+            if not ticket.is_withdrawn:
+                place = yard.recorder.begin(yard.claim(source, ticket.source))[0]
+        except Exception as error:
+            yield error
+            return
+        yield place
+        if place.finished:
+            return
+        try:
+            stages = self._build(yard.plan.before)
+            given = replace(
+                ticket.source, after=place.after, clock=place.clock, wanted=yard.plan.needs
+            )
+            with closing(source.read(given)) as items:
                 for item in meter.timed(items):
                     meter.add(isinstance(item, Frame), 0)
                     if isinstance(item, Frame | Tick | End):
-                        end = End(item.time)
-                    if isinstance(item, End) or progress.done:  # the tail may have given up
+                        end = item if isinstance(item, End) else End(item.time, "interrupted")
+                    if isinstance(item, End) or ticket.is_withdrawn or ticket.has_failed:
                         break
                     yield from feed(
-                        stages, item.add(self._queries) if isinstance(item, Frame) else item
+                        stages, item.add(yard.queries) if isinstance(item, Frame) else item
                     )
+                else:
+                    end = End(end.time)
         except Exception as error:
             failure, end = error, End(end.time, "failed")
         try:
@@ -108,50 +140,53 @@ class Lane:
             failure = failure or error
         yield failure or end
 
-    def _finish(self, progress: Progress) -> None:
-        tail = _Tail(progress, self._report)
+    def _finish(self, ticket: Ticket) -> None:
+        place = self._window.get()
+        if isinstance(place, Stopped):  # while it waited for a recorder elsewhere
+            raise place
+        if isinstance(place, Exception):
+            self._fail(ticket, place)
+        elif isinstance(place, Place) and not place.finished:
+            self._follow(ticket, Tail(place, self._yard.recorder, self._yard.settings))
+        elif not ticket.is_withdrawn:
+            log = logging.getLogger("streamproc")
+            log.info("%s: the journal already holds all its events", ticket.source.name)
+        ticket.closed.set()
+
+    def _follow(self, ticket: Ticket, tail: Tail) -> None:
         entry: _Entry | None = None
         try:
-            tail.stages = self._build(self._plan.after)
+            tail.stages = self._build(self._yard.plan.after)
             while not isinstance(entry, End):
                 entry = self._window.get()
                 if isinstance(entry, Exception):
                     raise entry
-                tail.take(entry.result() if isinstance(entry, Future) else entry)
+                assert not isinstance(entry, Place)
+                self._pass_on(entry, tail)
         except Stopped:
-            tail.take(End(progress.time, "interrupted"))
+            with suppress(SourceError, Stopped):
+                tail.take(End(tail.reached.time, "interrupted"))
             raise
         except Exception as error:
-            failure = SourceError(f"{progress.source.name}: {describe(error)}")
-            failure.__cause__ = error
             with suppress(Exception):  # the first failure is the one to report
-                tail.take(End(progress.time, "failed"))
-            self._report(failure)
-            progress.done = True
+                if tail.is_live:
+                    now, cause = round(tail.reached.time, 3), describe(error)
+                    tail.take(SourceLost(source=ticket.source.name, time=now, cause=cause))
+                tail.take(End(tail.reached.time, "failed"))
+            self._fail(ticket, error)
+            ticket.has_failed = True
             while not isinstance(entry, End | Exception):
                 entry = self._window.get()
-        progress.done = True
 
+    def _pass_on(self, entry: Item | Future[Frame], tail: Tail) -> None:
+        try:
+            tail.take(entry.result() if isinstance(entry, Future) else entry)
+        except WorkerError as error:
+            if not tail.is_live:
+                raise
+            tail.spoil(error)
 
-class _Tail:
-    """The stream stages after the workers, for one input."""
-
-    def __init__(self, progress: Progress, report: Callable[[Event], None]) -> None:
-        self.stages: list[StreamStage] = []
-        self._progress, self._report = progress, report
-        self._clock: float | None = None
-
-    def take(self, item: Item) -> None:
-        if isinstance(item, Opened):
-            self._progress.duration, self._clock = item.duration, item.clock
-        for output in feed(self.stages, item):
-            if isinstance(output, Event):
-                self._report(self._stamped(output))
-        if isinstance(item, Frame | Tick | End):
-            self._progress.time = item.time
-
-    def _stamped(self, event: Event) -> Event:
-        if self._clock is None:
-            return event
-        moment = datetime.fromtimestamp(self._clock + event.time, UTC)
-        return replace(event, utc=moment.isoformat(timespec="milliseconds"))
+    def _fail(self, ticket: Ticket, error: Exception) -> None:
+        failure = SourceError(f"{ticket.source.name}: {describe(error)}", ticket.source.name)
+        failure.__cause__ = error
+        self._yard.recorder.fail(failure)

@@ -6,8 +6,9 @@ from functools import partial
 from threading import Lock
 from time import perf_counter
 
-from streamproc.core.frame import End, Frame, Item, Part, Tick
-from streamproc.core.stage import Probe, StreamStage
+from streamproc.core.events import Event
+from streamproc.core.frame import End, Frame, Part, Tick
+from streamproc.core.stage import Item, Probe, StreamStage
 
 
 @dataclass
@@ -59,6 +60,9 @@ class Metered(StreamStage):
 
     def on_tick(self, tick: Tick) -> Iterable[Item]:
         return self._stage.on_tick(tick)
+
+    def on_event(self, event: Event) -> Iterable[Item]:
+        return self._stage.on_event(event)
 
     def on_end(self, end: End) -> Iterable[Item]:
         return self._stage.on_end(end)

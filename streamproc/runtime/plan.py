@@ -1,10 +1,12 @@
 """A checked line of stages, and where each runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from streamproc.core.frame import Part
+from streamproc.core.frame import Box, Frame, Part
 from streamproc.core.registry import StageSpec
+from streamproc.core.stage import BatchStage
+from streamproc.transport.endpoints import Address
 
 Kinds = frozenset[type[Part]]
 
@@ -15,9 +17,13 @@ class Group:
 
     stages: tuple[StageSpec, ...]
     replicas: int
+    """How many the runner starts itself. Others may join."""
     in_processes: bool
     wanted: Kinds
     """Parts that later stages need. Nothing else comes back from the worker."""
+    gpus: float = 0
+    cpus: float = 1
+    """What each replica needs, for Ray."""
 
     @property
     def name(self) -> str:
@@ -31,6 +37,26 @@ class Group:
             needs = needs.difference(spec.type.gives).union(spec.type.needs)
         return needs
 
+    @cached_property
+    def orders(self) -> dict[str, list[str]]:
+        """The fields of a call that say what to do."""
+        wanted = [k.__name__ for spec in self.stages for k in spec.type.gives if k in self.wanted]
+        return {"stages": [spec.name for spec in self.stages], "wanted": wanted}
+
+    def giving(self, kind: type[Part]) -> "Group | None":
+        """Only those of its stages that give `kind`."""
+        givers = tuple(spec for spec in self.stages if kind in spec.type.gives)
+        return replace(self, stages=givers, wanted=frozenset([kind])) if givers else None
+
+    def applies_to(self, frame: Frame) -> bool:
+        return any(all(kind in frame for kind in spec.type.needs) for spec in self.stages)
+
+    def reads(self, frame: Frame) -> list[Box] | None:
+        """The boxes of the picture that its stages would look at, or None for all."""
+        stage: BatchStage = self.stages[0].build()
+        boxes = stage.reads(frame) if len(self.stages) == 1 else None
+        return None if boxes is None else list(boxes)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -39,9 +65,17 @@ class Plan:
     """Stream stages ahead of the batch stages."""
     groups: tuple[Group, ...]
     after: tuple[StageSpec, ...]
+    listen: Address | None = None
+    """Where other workers may join."""
+    jpeg: int = 0
+    """The quality at which pictures are sent to those, or 0 for no loss."""
 
     @property
-    def names(self) -> list[str]:
-        """Of the whole line, in order."""
+    def specs(self) -> list[StageSpec]:
+        """The whole line, in order."""
         batch = [spec for group in self.groups for spec in group.stages]
-        return [spec.name for spec in (self.source, *self.before, *batch, *self.after)]
+        return [self.source, *self.before, *batch, *self.after]
+
+    @property
+    def needs(self) -> Kinds:
+        return frozenset(kind for spec in self.specs for kind in spec.type.needs)

@@ -2,9 +2,10 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from streamproc.runtime.dispatcher import Stopped
+from streamproc.runtime.calls import Stopped
 
 T = TypeVar("T")
 
@@ -12,7 +13,7 @@ T = TypeVar("T")
 class Window(Generic[T]):
     """First in, first out, and full at `most_items` or `most_bytes`, whichever comes first."""
 
-    def __init__(self, most_items: int, most_bytes: int) -> None:
+    def __init__(self, most_items: int, most_bytes: Callable[[], int]) -> None:
         self._most_items, self._most_bytes = most_items, most_bytes
         self._entries: deque[tuple[T, int]] = deque()
         self._bytes = 0
@@ -46,4 +47,4 @@ class Window(Generic[T]):
             self._changed.notify_all()
 
     def _is_full(self) -> bool:
-        return len(self._entries) >= self._most_items or self._bytes >= self._most_bytes
+        return len(self._entries) >= self._most_items or self._bytes >= self._most_bytes()

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from streamproc import (
+    Absent,
     Appeared,
     BatchStage,
     End,
@@ -16,6 +17,8 @@ from streamproc import (
     Input,
     Opened,
     Part,
+    Pixels,
+    Pulse,
     Queries,
     Source,
     StreamStage,
@@ -50,10 +53,13 @@ class Count(Source):
     weight: int = option(0, "Bytes that each frame claims to hold.")
 
     def inputs(self, argument):
-        return [Input(argument, argument)]
+        return [Input(argument, argument, maybe_live=argument == "forever")]
 
     def read(self, source):
         yield Opened()
+        while source.maybe_live:
+            time.sleep(0.1)
+            yield Pulse()
         limit = int(source.location.rpartition(":")[2])
         for number in range(limit):
             frames_read.append(number)
@@ -115,8 +121,35 @@ class Tell(StreamStage):
         yield Appeared(
             source=frame.source,
             time=frame.time,
-            appearance="",
+            appearance=f"{frame.source} {frame.time}",
             query="",
             score=result.value,
             box=box,
         )
+
+
+@dataclass(kw_only=True)
+class Dawdle(BatchStage):
+    """Take its time over each picture, as the caller of a GPU does."""
+
+    needs = (Pixels,)
+    gives = (Squared,)
+    seconds: float = option(0.05, "For each frame.")
+    fail_from: float = option(0.0, "Raise for frames from this time on.")
+    fail_to: float = option(0.0, "And up to this one.")
+
+    def process(self, frames):
+        time.sleep(self.seconds)
+        if self.fail_from <= frames[0].time < self.fail_to:
+            raise ArithmeticError("unlucky")
+        return [Squared(0, 0, 1)]
+
+
+@dataclass(kw_only=True)
+class Tally(StreamStage):
+    """Report each frame that was examined, as an `absent` event."""
+
+    needs = (Squared,)
+
+    def on_frame(self, frame):
+        yield Absent(source=frame.source, time=frame.time, query="", start=frame.time)

@@ -1,6 +1,9 @@
-"""Opens a file or URL with FFmpeg, so that it reaches nothing else and leaks no secret."""
+"""Opens a file, device or URL with FFmpeg, so that it reaches nothing else and leaks no secret."""
 
+import errno
+import os
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,7 @@ from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from streamproc import SourceError
+from streamproc_stages.http import distrust_of
 
 VIDEO_SUFFIXES = frozenset(
     f".{suffix}"
@@ -25,24 +29,20 @@ _FORMATS = (
     "apng,asf,avi,dv,flv,gif,h264,hevc,ivf,jpeg_pipe,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,"
     "mpjpeg,mxf,nut,obu,ogg,png_pipe,rm,webp_pipe,wtv,yuv4mpegpipe,aac,ac3,eac3,flac,mp3,wav"
 )
-_STREAM_FORMATS = _FORMATS + ",hls,live_flv,rtp,rtsp,sdp"
-_NETWORK = "crypto,http,httpproxy,https,rtmp,rtmps,rtp,tcp,tls,udp"
-_SCHEMES = ("http", "https", "rtmp", "rtmps", "rtp", "rtsp", "rtsps", "tcp", "udp")
-_URL = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
+_STREAM_FORMATS = _FORMATS + ",live_flv,rtp,rtsp,sdp"
+_NETWORK = "http,httpproxy,https,rtmp,rtmps,rtp,tcp,tls,udp"
+_LOW_DELAY = {
+    "analyzeduration": "500000",
+    "merge_pmt_versions": "1",  # a restarted MPEG-TS sender may number its streams anew
+}
 
 
-def is_url(location: str) -> bool:
-    return _URL.match(location) is not None
+class NotAVideo(SourceError):
+    """There is data, but in no known format."""
 
 
-def masked(url: str) -> str:
-    """`url` without its credentials, the values in its query, or an RTMP stream key."""
-    # Greedy, since people paste passwords with `@` and `/` in them unescaped.
-    url = re.sub(r"(?<=://)(?:[^/?:]*:.*|[^/?]*)@", "***@", url, count=1)
-    url = re.sub(r"(?i)((?:pass(?:word|wd)?|pwd|token|key|secret)=)[^&;]*", r"\1***", url)
-    address, mark, query = url.partition("?")
-    address = re.sub(r"(?i)^(rtmps?://[^/]+/[^/]+/).+", r"\1***", address)
-    return address + mark + re.sub(r"(^|&)([^=&]*=)?[^&]+", r"\1\2***", query)
+class Refused(SourceError):
+    """The server does not accept the credentials. Asking again and again may lock them."""
 
 
 def cause_of(error: av.FFmpegError) -> str:
@@ -59,34 +59,73 @@ def has_nvdec() -> bool:
     return True
 
 
-def open_container(location: str, timeout: float, nvdec: bool = False) -> InputContainer:
-    # PyAV 18 fails on tags that are not UTF-8 unless told otherwise; 19 has no such argument.
-    arguments: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
-    if nvdec:
-        arguments["hwaccel"] = HWAccel("cuda", allow_software_fallback=True)
-    if url := _URL.match(location):
-        if url[1].lower() not in _SCHEMES:
-            raise SourceError(f"{url[0]} is not supported; use one of {', '.join(_SCHEMES)}")
-        location = url[0].lower() + location[url.end() :]
-        arguments["timeout"] = timeout
-        options = {
-            "format_whitelist": _STREAM_FORMATS,
-            "protocol_whitelist": _NETWORK,
-            "analyzeduration": "500000",
-            "rtsp_flags": "prefer_tcp",
-            "tls_verify": "1",
-        }
-    else:
-        path = Path(location).absolute()  # a relative name with a colon reads as a protocol
-        if path.is_file() and not path.stat().st_size:
-            raise SourceError("the file is empty")
-        location = str(path)
-        formats = _FORMATS + (",hls" if path.suffix.lower() == ".m3u8" else "")
-        options = {"format_whitelist": formats, "protocol_whitelist": "file"}
+def open_file(location: str, nvdec: bool = False) -> InputContainer:
+    path = Path(location).absolute()  # a relative name with a colon reads as a protocol
+    if path.is_file() and not path.stat().st_size:
+        raise SourceError("the file is empty")
+    formats = _FORMATS + (",hls" if path.suffix.lower() == ".m3u8" else "")
+    return _open(str(path), {"format_whitelist": formats, "protocol_whitelist": "file"}, nvdec)
+
+
+def open_camera(device: str, nvdec: bool) -> InputContainer:
+    return _open(device, {}, nvdec, format="v4l2")
+
+
+def open_standard_input(nvdec: bool) -> InputContainer:
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "fd"}
+    return _open("fd:", options | _LOW_DELAY, nvdec)
+
+
+def open_chunks(chunks: Iterator[bytes], nvdec: bool) -> InputContainer:
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+    return _open(_Chunks(chunks), options | _LOW_DELAY, nvdec)
+
+
+def open_url(url: str, timeouts: tuple[float, float], ca_file: str, nvdec: bool) -> InputContainer:
+    """`timeouts` are for opening and for reading."""
+    options = {
+        "format_whitelist": _STREAM_FORMATS,
+        "protocol_whitelist": _NETWORK,
+        "rtsp_flags": "prefer_tcp",
+        "overrun_nonfatal": "1",
+        "buffer_size": str(4 << 20),
+        "tls_verify": "1",
+        "ca_file": ca_file,
+    }
     try:
-        return av.open(location, "r", options=options, **arguments)  # type: ignore[no-any-return]
+        return _open(url, options | _LOW_DELAY, nvdec, timeout=timeouts)
+    except SourceError as error:
+        is_suspect = url.startswith(("https", "rtmps", "rtsps")) and str(error) == os.strerror(
+            errno.EIO
+        )
+        if is_suspect and (cause := distrust_of(url, ca_file, timeouts[0])):
+            raise SourceError(cause) from None
+        raise
+
+
+class _Chunks:
+    """A file whose `read` gives what has come, and does not wait for more."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def read(self, size: int) -> bytes:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        self._rest = rest[size:]
+        return bytes(rest[:size])
+
+
+def _open(target: Any, options: dict[str, str], nvdec: bool, **arguments: Any) -> InputContainer:
+    if av.__version__ < "19":  # fails on tags that are not UTF-8; 19 has no such argument
+        arguments["metadata_errors"] = "replace"
+    if nvdec and has_nvdec():
+        arguments["hwaccel"] = HWAccel("cuda", allow_software_fallback=True)
+    try:
+        return av.open(target, "r", options=options, **arguments)  # type: ignore[no-any-return]
     except av.FFmpegError as error:
-        cause = cause_of(error)
-        if not url and isinstance(error, ValueError | EOFError):
-            cause = "not a video in a known format, or cut off before its index"
-    raise SourceError(cause)  # outside the handler, so that the URL is not kept as its context
+        failure = SourceError(cause_of(error))
+        if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
+            failure = Refused(cause_of(error))
+        elif isinstance(error, ValueError | EOFError):
+            failure = NotAVideo("not a video in a known format, or cut off before its index")
+    raise failure  # outside the handler, so that the URL is not kept as its context

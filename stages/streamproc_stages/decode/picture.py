@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from av import VideoFrame
 from av.sidedata.sidedata import SideDataContainer
-from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from streamproc import Decoded, Pixels, on_grey
+from streamproc_stages.decode.yuv import Yuv, samples
 
 Bytes = NDArray[np.uint8]
 Size = tuple[int, int]
@@ -37,11 +37,6 @@ def _thumbnail_size(working: Size) -> Size:
 def _resized(picture: Bytes, size: Size) -> Bytes:
     method = cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
-
-
-def _samples(plane: VideoPlane) -> Bytes:
-    rows = np.frombuffer(plane, np.uint8, plane.height * plane.line_size)  # type: ignore[call-overload]
-    return np.asarray(rows.reshape(plane.height, -1)[:, : plane.width])
 
 
 def still_picture(rgba: Bytes, lines: int) -> Decoded:
@@ -71,7 +66,7 @@ class Display:
             -1 if v < 0 else 1 for v in ((c, b) if self._transposed else (a, d))
         )
         # One reformatter for each job, since changing one's sizes is slow.
-        self._to_planes, self._to_size, self._to_rgb = (VideoReformatter() for _ in range(3))
+        self._to_planes, self._to_size = VideoReformatter(), VideoReformatter()
         self._lock = Lock()  # the tracker converts frames on another thread than the sampler
 
     def picture(self, frame: VideoFrame) -> Decoded:
@@ -81,35 +76,38 @@ class Display:
     def _stretched(self, frame: VideoFrame) -> Size:
         return max(round(frame.width * self._pixel_aspect), 1), frame.height
 
-    def _upright(self, picture: NDArray[Any]) -> Bytes:
-        return (picture.swapaxes(0, 1) if self._transposed else picture)[
-            :: self._y_step, :: self._x_step
-        ]
+    def _upright(self, plane: NDArray[Any]) -> Bytes:
+        return (plane.T if self._transposed else plane)[:: self._y_step, :: self._x_step]
+
+    def _planes(self, frame: VideoFrame) -> VideoFrame:
+        if frame.format.name in ("yuv420p", "yuvj420p"):
+            return frame
+        with self._lock:
+            return self._to_planes.reformat(frame, format="yuv420p", threads=1)
 
     def _thumbnail(self, frame: VideoFrame) -> Bytes:
         size = _thumbnail_size(working_size(self._stretched(frame), self._lines))
-        if frame.format.name not in ("yuv420p", "yuvj420p"):
-            with self._lock:
-                frame = self._to_planes.reformat(frame, format="yuv420p", threads=1)
-        luma, *chroma = map(_samples, frame.planes)
+        luma, *chroma = map(samples, self._planes(frame).planes)
         # Sixteen pixels of each cell's brightness are enough, at a third of the cost of them all.
         luma = _resized(np.asarray(cv2.resize(luma, (2 * size[0], 2 * size[1]))), size)
         return np.array([self._upright(p) for p in (luma, *(cv2.resize(c, size) for c in chroma))])
 
     def _pixels(self, frame: VideoFrame) -> Pixels:
         stretched = self._stretched(frame)
-        size = working_size(stretched, self._lines)
-        is_interlaced = frame.interlaced_frame
-        with self._lock:
-            # Scaling and converting in two steps takes half the time of one, with FFmpeg's scaler.
-            if not is_interlaced:
-                method = "AREA" if size[1] < frame.height else "BICUBIC"
+        width, height = working_size(stretched, self._lines)
+        if frame.interlaced_frame:  # one field has no combing
+            frame = self._planes(frame)
+            sizes = (width, height), *[(-(-width // 2), -(-height // 2))] * 2
+            planes = [
+                _resized(samples(p)[::2], s) for p, s in zip(frame.planes, sizes, strict=True)
+            ]
+        else:
+            method = "AREA" if height < frame.height else "BICUBIC"
+            with self._lock:
                 frame = self._to_size.reformat(
-                    frame, *size, "yuv420p", interpolation=method, threads=1
+                    frame, width, height, "yuv420p", interpolation=method, threads=1
                 )
-            converted = self._to_rgb.reformat(frame, format="rgb24", threads=1)
-        rgb = np.asarray(converted.to_ndarray(), np.uint8)
-        if is_interlaced:  # one field has no combing
-            rgb = _resized(rgb[::2], size)
+            planes = [samples(plane) for plane in frame.planes]
         displayed = stretched[::-1] if self._transposed else stretched
-        return Pixels(np.ascontiguousarray(self._upright(rgb)), displayed)
+        upright = tuple(map(self._upright, planes))
+        return Yuv(upright, int(frame.colorspace), int(frame.color_range), displayed).pixels()

@@ -104,7 +104,7 @@ class Describer:
         flat = torch.from_numpy(cells).to(self.device, self.dtype).flatten(0, -2)
         nearest = [  # in pieces that fit a CPU's cache
             sortable(self.background @ piece.T).view(8, -1, len(piece)).amax(1)
-            for piece in flat.split(256)
+            for piece in torch.split(flat, 256)
         ]
         return (
             torch.cat(nearest, 1)

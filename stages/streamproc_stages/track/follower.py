@@ -18,6 +18,7 @@ class Seen:
 
     sighting: Sighting
     pixels: Pixels
+    time: float
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Follower:
         places = tuple(Candidate(known.query, known.example, outline) for outline in outlines)
         candidates = Candidates(places, self.hold)
         found = self.probe(frame.add(pixels, candidates), Sightings)[Sightings].items
-        return Seen(max(found, key=lambda s: s.score), pixels) if found else None
+        return Seen(max(found, key=lambda s: s.score), pixels, frame.time) if found else None
 
     def trace(self, seen: Seen, frames: Sequence[Frame], threshold: float) -> tuple[int, Seen]:
         """For how many of `frames`, nearest first, it stays in view; and its last sighting.

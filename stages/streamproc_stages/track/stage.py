@@ -14,12 +14,15 @@ from streamproc import (
     Queries,
     Query,
     Sightings,
+    SourceLost,
     StreamStage,
     Tick,
+    Unwatched,
     option,
 )
 from streamproc_stages.parts import Focus, Skipped
-from streamproc_stages.track.appearance import Appearance
+from streamproc_stages.track.absence import Absence
+from streamproc_stages.track.appearance import Appearance, Reason
 from streamproc_stages.track.follower import Follower, Seen
 from streamproc_stages.track.suspects import Suspect
 from streamproc_stages.vision.geometry import touches
@@ -51,6 +54,11 @@ class Tracker(StreamStage):
     _suspects: dict[str, Suspect] = field(default_factory=lambda: defaultdict(Suspect), init=False)
     _open: dict[str, Appearance] = field(default_factory=dict, init=False)
     _ended_at: dict[str, float] = field(default_factory=dict, init=False)
+    _absences: dict[str, Absence] = field(default_factory=dict, init=False)
+    _queries: dict[str, Query] = field(default_factory=dict, init=False)
+    _source: str = field(default="", init=False)
+    _blind_from: float | None = field(default=None, init=False)
+    """Where the time since the last keyframe stopped being watched, if it did."""
     _past: deque[tuple[Frame, ...]] = field(
         default_factory=lambda: deque(maxlen=_REMEMBERED), init=False
     )
@@ -60,29 +68,71 @@ class Tracker(StreamStage):
         self._follower = Follower(probe, self.hold)
 
     def on_frame(self, frame: Frame) -> Iterator[Item]:
+        if frame[Queries].by_name is not self._queries:
+            yield from self._change_queries(frame)
         known = [query for query in frame[Queries] if query.name in self._open]
         begun = []
         for query in frame[Queries]:
             if query.name not in self._open and (instances := self._noticed(frame, query)):
                 self._open[query.name] = Appearance.begin(frame, instances)
                 begun.append(query)
-                yield self._open[query.name].appeared()
+                yield from self._open[query.name].opening()
         for query in begun:
-            self._find_start(frame, query)
+            yield from self._find_start(frame, query)
         for query in known:
-            self._continue(frame, query)
-        yield from self._expire(frame.time)
+            yield from self._continue(frame, query)
+        self._blind_from = None
+        yield from self._advance(frame.time)
         self._remember(frame)
         yield frame
 
     def on_tick(self, tick: Tick) -> Iterator[Item]:
         # Nothing has changed since the last keyframe, so what was missing there still is.
-        yield from self._expire(tick.time)
+        self._blind_from = None
+        yield from self._advance(tick.time)
         yield tick
 
-    def on_end(self, end: End) -> Iterator[Event]:
-        while self._open:
-            yield self._open.pop(next(iter(self._open))).disappeared(end.time, end.reason)
+    def on_event(self, event: Event) -> Iterator[Item]:
+        if isinstance(event, SourceLost):  # for how long, no one knows
+            yield from self._close(list(self._open), event.time, "interrupted")
+        if isinstance(event, Unwatched):
+            self._blind_from = event.start if self._blind_from is None else self._blind_from
+            self._past.clear()
+            for absence in self._absences.values():
+                absence.leave_out(event.start, event.end)
+        yield event
+
+    def on_end(self, end: End) -> Iterator[Item]:
+        return self._close(list(self._open), end.time, end.reason)
+
+    def _change_queries(self, frame: Frame) -> Iterator[Item]:
+        new = frame[Queries].by_name
+        changed = [n for n, old in self._queries.items() if n not in new or new[n].key != old.key]
+        yield from self._close([n for n in changed if n in self._open], frame.time, "interrupted")
+        for name in changed:
+            for table in (self._suspects, self._absences, self._ended_at):
+                table.pop(name, None)
+        self._past.clear()
+        self._queries, self._source = new, frame.source
+
+    def _close(self, names: list[str], now: float, reason: Reason) -> Iterator[Item]:
+        for name in names:
+            yield from self._open.pop(name).closing(now, reason)
+
+    def _advance(self, now: float) -> Iterator[Item]:
+        for name, appearance in list(self._open.items()):
+            self._absences.pop(name, None)
+            if appearance.lost_at is None or now - appearance.lost_at < self.patience:
+                yield appearance.ongoing(now)
+            else:
+                self._ended_at[name] = appearance.lost_at
+                self._absences[name] = Absence(appearance.lost_at)
+                yield from self._close([name], now, "gone")
+        for name, query in self._queries.items():
+            is_expected = query.absent and self._source in (query.absent_on or [self._source])
+            if is_expected and name not in self._open:
+                absence = self._absences.setdefault(name, Absence(now))
+                yield from absence.report(self._source, query, now)
 
     def _remember(self, frame: Frame) -> None:
         self._past.appendleft(
@@ -101,7 +151,7 @@ class Tracker(StreamStage):
         seen = self._suspects[query.name].consider(best, query.threshold) if self.confirm else None
         return [seen] if seen else []
 
-    def _find_start(self, frame: Frame, query: Query) -> None:
+    def _find_start(self, frame: Frame, query: Query) -> Iterator[Item]:
         appearance, since = self._open[query.name], self._ended_at.get(query.name, -1)
         seen = appearance.best
         # Stretch by stretch, since nearly every start lies in the first.
@@ -114,40 +164,36 @@ class Tracker(StreamStage):
             reached, seen = self._follower.trace(seen, earlier, query.threshold)
             if reached:
                 appearance.start = earlier[reached - 1].time
+                yield appearance.sighted(seen.time, [seen])
             if reached < len(stretch):
                 return
 
-    def _continue(self, frame: Frame, query: Query) -> None:
+    def _continue(self, frame: Frame, query: Query) -> Iterator[Item]:
         appearance = self._open[query.name]
         instances = _sighted(frame, query, query.threshold)
         if appearance.lost_at is None:
             instances += [seen for seen in appearance.latest if _untouched(seen, frame)]
-        if instances:
-            appearance.see(instances)
-            return
         frames = [frame] if appearance.lost_at is not None else [*frame[Skipped].frames, frame]
-        traces = [
-            self._follower.trace(s, frames, query.threshold)
-            for s in appearance.latest[:_MOST_FOLLOWED]
-        ]
-        reached = max(count for count, _ in traces)
-        instances = [seen for count, seen in traces if count == reached]
+        reached = len(frames)
+        if not instances:
+            followed = appearance.latest[:_MOST_FOLLOWED]
+            traces = [self._follower.trace(seen, frames, query.threshold) for seen in followed]
+            reached = max(count for count, _ in traces)
+            instances = [seen for count, seen in traces if count == reached]
         if reached == len(frames):
             appearance.see(instances)
         elif appearance.lost_at is None:
-            appearance.latest, appearance.lost_at = instances, frames[reached].time
-
-    def _expire(self, now: float) -> Iterator[Event]:
-        for name, appearance in list(self._open.items()):
-            if appearance.lost_at is not None and now - appearance.lost_at >= self.patience:
-                self._ended_at[name] = appearance.lost_at
-                yield self._open.pop(name).disappeared(now, "gone")
+            is_unknown = not reached and self._blind_from is not None
+            appearance.latest = instances
+            appearance.lost_at = self._blind_from if is_unknown else frames[reached].time
+        if reached:
+            yield appearance.sighted(frames[reached - 1].time)
 
 
 def _sighted(frame: Frame, query: Query, least: float) -> list[Seen]:
     """Best first."""
     own = [s for s in frame[Sightings].items if s.query == query.name and s.score >= least]
-    return [Seen(s, frame[Pixels]) for s in sorted(own, key=lambda s: -s.score)]
+    return [Seen(s, frame[Pixels], frame.time) for s in sorted(own, key=lambda s: -s.score)]
 
 
 def _untouched(seen: Seen, frame: Frame) -> bool:

@@ -10,7 +10,7 @@ from streamproc_stages.models.judge import log_odds, reviewed
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.colour import colour_agreement
 from streamproc_stages.vision.evidence import Evidence, Examiner
-from streamproc_stages.vision.geometry import Floats, share_within, size_of
+from streamproc_stages.vision.geometry import Bytes, Floats, share_within, size_of
 from streamproc_stages.vision.pyramid import Pyramid
 from streamproc_stages.vision.tasks import Task, together
 
@@ -28,6 +28,7 @@ _COLOUR_WEIGHT = 4.0  # in log odds, when an example and a negative are told apa
 
 @dataclass(frozen=True)
 class Verdict:
+    frame: Pyramid
     picture: int
     evidence: Evidence
     log_odds: float
@@ -57,15 +58,15 @@ class Jury:
         self._examples, self._colour = examples, colour
 
     def weigh(
-        self, frame: Pyramid, candidates: Sequence[tuple[int, Floats]], least: float
+        self, rgb: Bytes, candidates: Sequence[tuple[int, Floats]], least: float
     ) -> Task[list[Verdict]]:
         """One verdict for each distinct instance that might score `least`, best first."""
         if not candidates:
             return []
         # The likeliest first: if it is sure, the other guesses at its place need no verdict.
-        first = yield from self._verdict(frame, *candidates[0], least)
+        first = yield from self._verdict(Pyramid(rgb, candidates[0][1]), *candidates[0], least)
         rest = [
-            self._verdict(frame, picture, outline, least)
+            self._verdict(Pyramid(rgb, outline), picture, outline, least)
             for picture, outline in candidates[1:]
             if not (first and first.settles(picture, outline))
         ]
@@ -77,7 +78,7 @@ class Jury:
                 verdict.picture < self._examples
                 and not any(verdict.lies_in(other) or other.lies_in(verdict) for other in kept)
                 and not (self._colour and verdict.colour < _LEAST_COLOUR)
-                and not (yield from self._is_overruled(frame, verdict, negatives, least))
+                and not (yield from self._is_overruled(verdict, negatives, least))
             ):
                 kept.append(verdict)
         return kept
@@ -96,15 +97,15 @@ class Jury:
         if evidence.is_detailed or evidence.is_plain_to_see:
             # One wrong letter, or other small print on a slide: only the comparer notices those.
             odds = min(odds, max(2 * evidence.closest_look - 0.5, _NEAR_MISS))
-        return Verdict(picture, evidence, odds + _PRIOR_LOG_ODDS)
+        return Verdict(frame, picture, evidence, odds + _PRIOR_LOG_ODDS)
 
-    def _is_overruled(
-        self, frame: Pyramid, verdict: Verdict, proposed: list[Verdict], least: float
-    ) -> Task[bool]:
+    def _is_overruled(self, verdict: Verdict, proposed: list[Verdict], least: float) -> Task[bool]:
         """Whether a negative explains the same place better."""
         outline = verdict.evidence.outline
         in_its_place = yield from together(
-            self._verdict(frame, picture, self._examiners[picture].fitted_into(outline), least)
+            self._verdict(
+                verdict.frame, picture, self._examiners[picture].fitted_into(outline), least
+            )
             for picture in range(self._examples, len(self._examiners))
         )
         for rival in filter(None, [*proposed, *in_its_place]):

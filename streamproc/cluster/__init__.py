@@ -1,0 +1,1 @@
+"""Runners and workers as actors on Ray, which places and restarts them."""

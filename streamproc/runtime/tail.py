@@ -1,0 +1,120 @@
+"""The stream stages after the workers, for one input, and the way from them to the recorder."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from streamproc.core.errors import SourceError
+from streamproc.core.events import Event, SourceLost, SourceReady, Unwatched, content_id, in_utc
+from streamproc.core.frame import End, Frame, Opened, Pulse, Tick
+from streamproc.core.passes import Entry, Place, Reached
+from streamproc.core.queries import Queries
+from streamproc.core.records import Evidence, Ongoing, Sighted, Still
+from streamproc.core.stage import Item, StreamStage, feed
+from streamproc.runtime.recorder import Recorder
+
+_WRITE_EVERY = 0.5  # seconds; an event is written at once
+
+log = logging.getLogger("streamproc")
+
+
+class Tail:
+    def __init__(
+        self, place: Place, recorder: Recorder, settings: Callable[[Queries], str]
+    ) -> None:
+        self.stages: list[StreamStage] = []
+        self._place, self._recorder, self._settings = place, recorder, settings
+        self._queries: Queries | None = None
+        self.reached = Reached(0.0 if place.clock is not None else place.after or 0.0)
+        # Times repeat from one pass to the next, and with them the names that stages make.
+        self._salt: object = place.edition
+        self._entries: list[Entry] = []
+        self._ongoing: dict[str, Ongoing] = {}
+        self._written_at = 0.0
+        self._is_lost = False
+        self._spoilt: str | None = None
+        """Why frames have been failing since `reached`."""
+
+    @property
+    def is_live(self) -> bool:
+        return self.reached.clock is not None
+
+    def take(self, item: Item) -> None:
+        if isinstance(item, Opened):
+            self.reached = replace(self.reached, duration=item.duration)
+        elif isinstance(item, Pulse) and item.clock is not None:
+            self._salt = self._salt if self.is_live else item.clock
+            self.reached = replace(self.reached, clock=item.clock)
+        elif isinstance(item, SourceLost | SourceReady):
+            self._is_lost = isinstance(item, SourceLost)
+        elif isinstance(item, Frame | End) and self._spoilt:
+            self._spoilt = None
+            self._report_unwatched(item.time)
+        elif isinstance(item, Tick) and self._spoilt:
+            return  # it says that nothing has changed since a frame that no one has seen
+        if isinstance(item, End) and self._is_lost:
+            self._report_unwatched(time.time() - (self.reached.clock or 0))
+        if (
+            isinstance(item, Frame)
+            and self._recorder.keeps_records
+            and item[Queries] is not self._queries
+        ):
+            self._queries = item[Queries]
+            self.reached = replace(self.reached, settings=self._settings(item[Queries]))
+        self._feed(item)
+
+    def spoil(self, error: SourceError) -> None:
+        """A live frame could not be examined."""
+        if self._spoilt != str(error):
+            log.warning("%s: %s", self._place.source, error)
+        self._spoilt = str(error)
+
+    def _report_unwatched(self, until: float) -> None:
+        start, end = round(self.reached.time, 3), round(until, 3)
+        if end > start:
+            self._feed(Unwatched(source=self._place.source, time=start, start=start, end=end))
+
+    def _feed(self, item: Item) -> None:
+        for output in feed(self.stages, item):
+            if isinstance(output, Event):
+                self._ongoing.pop(getattr(output, "appearance", ""), None)
+                self._entries.append(self._stamped(output))
+                if isinstance(output, Unwatched):  # in one write, or it would be reported twice
+                    self.reached = replace(self.reached, time=max(self.reached.time, output.end))
+                self._write()
+            elif self._recorder.keeps_records:
+                self._keep(output)
+        if isinstance(item, Frame | Tick | End | Event):
+            outcome = item.reason if isinstance(item, End) else None
+            latest = max(self.reached.time, item.time)
+            self.reached = replace(self.reached, time=latest, outcome=outcome)
+        if isinstance(item, End) or time.monotonic() - self._written_at > _WRITE_EVERY:
+            self._write()
+
+    def _keep(self, output: Item) -> None:
+        if isinstance(output, Ongoing):
+            self._ongoing[output.closing.appearance] = output
+        elif isinstance(output, Sighted | Evidence | Still):
+            self._entries.append(
+                self._salted(output.encoded() if isinstance(output, Still) else output)
+            )
+
+    def _write(self) -> None:
+        ongoing = [Ongoing(self._stamped(own.closing)) for own in self._ongoing.values()]
+        entries, self._entries, self._ongoing = [*self._entries, *ongoing], [], {}
+        self._written_at = time.monotonic()
+        self._recorder.write(self._place, entries, self.reached)
+        if self.reached.settings:
+            self.reached = replace(self.reached, settings=None)
+
+    def _stamped(self, event: Any) -> Any:
+        if self.reached.clock is not None:
+            event = replace(event, utc=in_utc(self.reached.clock + event.time))
+        return self._salted(event)
+
+    def _salted(self, entry: Any) -> Any:
+        if self._salt and hasattr(entry, "appearance"):
+            return replace(entry, appearance=content_id(entry.appearance, self._salt))
+        return entry
