@@ -21,6 +21,9 @@ _INSTALL = {
     "mosquitto": "apt install mosquitto",
     "ip": "apt install iproute2",
     "docker-compose": "micromamba install -c conda-forge docker-compose",
+    "etcd": "micromamba install -c conda-forge etcd",
+    "kube-apiserver": "micromamba install -c conda-forge kubernetes-server",
+    "kubectl": "micromamba install -c conda-forge kubernetes-client",
     "systemd-analyze": "apt install systemd",
 }
 os.environ["PATH"] += ":/usr/sbin"

@@ -6,7 +6,7 @@ import logging
 import signal
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stdout, suppress
 from pathlib import Path
 
 from streamproc.cli.stats import statistics
@@ -88,7 +88,8 @@ def follow(pipeline: Pipeline, args: argparse.Namespace) -> int:
 
     catch_signals()
     as_json, width = args.json or not sys.stdout.isatty(), max(map(len, run.queries), default=0)
-    with run.start(), closing(Display(run)) as display:
+    output = sys.stdout  # carries events only, whatever Ray or a stage may print
+    with redirect_stdout(sys.stderr), run.start(), closing(Display(run)) as display:
         catch_signals()  # Ray puts its own in
         for name, port in run.ports.items():
             log.info("%s: port %d", name, port)
@@ -104,9 +105,8 @@ def follow(pipeline: Pipeline, args: argparse.Namespace) -> int:
             elif result:
                 display.clear()
                 display.count(result)
-                print(
-                    json.dumps(result.to_dict()) if as_json else readable(result, width), flush=True
-                )
+                line = json.dumps(result.to_dict()) if as_json else readable(result, width)
+                print(line, file=output, flush=True)
             display.refresh()
     if args.stats and run.meters:
         print(*statistics(run.meters), sep="\n", file=sys.stderr)

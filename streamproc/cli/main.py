@@ -20,7 +20,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _execute(arguments: list[str]) -> int:
+def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="streamproc", description="Find when and where an example image appears in video."
     )
@@ -35,9 +35,12 @@ def _execute(arguments: list[str]) -> int:
         module.add_arguments(command)
         command.set_defaults(command=module.run)
     if arguments and arguments[0] in commands.choices:  # lets sources come after options too
-        args = commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
-    else:
-        args = parser.parse_args(arguments)
+        return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    return parser.parse_args(arguments)
+
+
+def _execute(arguments: list[str]) -> int:
+    args = parse(arguments)
     try:
         status: int = args.command(args)
         sys.stdout.flush()

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         metavar="[KEY=]tcp://HOST:PORT",
-        help="a runner, and the name of its key if that is not `runner`; repeat for several",
+        help="a runner, and the name of its key if that is not `runner`; or several, with commas",
     )
     flags.add_key(parser)
     add(
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     network = Network(key=args.key)
-    addresses = [network.address(text, "runner") for text in args.connect]
+    addresses = [network.address(text, "runner") for text in flags.listed(args.connect)]
     stages, options = flags.line(args)
     if args.pipeline:
         filed, given = read_stages(args.pipeline)

@@ -194,5 +194,4 @@ def _start(name: str, needs: Needs, kind: type, *arguments: object) -> list[_Mem
     remote = ray.remote(kind).options(
         num_cpus=needs.cpus, num_gpus=needs.gpus, max_restarts=-1, scheduling_strategy="SPREAD"
     )
-    names = [f"{name}-{k}" for k in range(needs.replicas)]
-    return [_Member(own, remote.options(name=own).remote(*arguments)) for own in names]
+    return [_Member(f"{name}-{k}", remote.remote(*arguments)) for k in range(needs.replicas)]

@@ -24,7 +24,7 @@ from streamproc.transport.protocol import VERSION, Message, check, other_version
 _TIMEOUT = 2.0  # seconds
 _SLOWEST_LINK = 50_000  # bytes a second, for the time that a clip may take
 _FAREWELL = 3.0  # seconds for which it still tries after `stop`
-_SILENT = 30.0  # seconds after which a live source's runner is given up
+SILENT = 30.0  # seconds after which a live source's runner is given up
 
 log = logging.getLogger("streamproc")
 
@@ -104,7 +104,7 @@ class RecorderServer:
         self._context: zmq.Context[Any] = zmq.Context()
         self._listener = Listener(self._context, [address], self._thread.loop, self._serve)
         self.port = self._listener.port
-        self._thread.every(1, lambda: recorder.announce(give_up(_SILENT)))
+        self._thread.every(1, lambda: recorder.announce(give_up(SILENT)))
         self._thread.start()
 
     def close(self) -> None:

@@ -79,6 +79,13 @@ class Square(BatchStage):
     room: int = option(999, "Run out of memory with more frames than this.")
     once: str = option("", "Die only if this file does not exist yet.")
     opens: bool = option(True, "False to fail while opening.")
+    pause: float = option(
+        0.0, "Seconds to wait for each batch. 0 is a few milliseconds.", local=True
+    )
+    weights: str = option("old", "Stands for a file of weights.", local=True)
+
+    def weights_id(self):
+        return self.weights
 
     def open(self):
         if not self.opens:
@@ -88,7 +95,7 @@ class Square(BatchStage):
         return self.batch
 
     def process(self, frames):
-        time.sleep(random.random() / 250)
+        time.sleep(self.pause or random.random() / 250)
         numbers = [int(frame[Number].value[0]) for frame in frames]
         assert all(frame[Queries].by_name for frame in frames)
         if len(frames) > self.room:
@@ -137,9 +144,10 @@ class Dawdle(BatchStage):
     seconds: float = option(0.05, "For each frame.")
     fail_from: float = option(0.0, "Raise for frames from this time on.")
     fail_to: float = option(0.0, "And up to this one.")
+    until: str = option("", "Hurry once this file exists.")
 
     def process(self, frames):
-        time.sleep(self.seconds)
+        time.sleep(0 if self.until and Path(self.until).exists() else self.seconds)
         if self.fail_from <= frames[0].time < self.fail_to:
             raise ArithmeticError("unlucky")
         return [Squared(0, 0, 1)]
