@@ -87,9 +87,8 @@ def stages(args: argparse.Namespace) -> None:
     else:
         alone, cpu = watched(*job)
         same = "the same" if alone == events else "other"
-        print(
-            f"one process: {cpu:.1f}. TCP costs {(runner + sum(spent.values())) / cpu - 1:+.1%}, with {same} events"
-        )
+        extra = (runner + sum(spent.values())) / cpu - 1
+        print(f"one process: {cpu:.1f}. TCP costs {extra:+.1%}, with {same} events")
 
 
 def main() -> None:

@@ -156,7 +156,8 @@ def soak(args: argparse.Namespace, server: MediaMtx) -> None:
         for minute in range(1, args.seconds // 60 + 1):
             time.sleep(57)
             own, ready = watching.process, len(watching.all("source_ready"))
-            figures = f"{own.memory_info().rss >> 20} MB, {own.num_threads()} threads, {own.num_fds()} descriptors"
+            figures = f"{own.memory_info().rss >> 20} MB, "
+            figures += f"{own.num_threads()} threads, {own.num_fds()} descriptors"
             print(
                 f"minute {minute}: {figures}, {ready} connections, {len(watching.events)} events",
                 flush=True,

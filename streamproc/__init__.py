@@ -1,6 +1,6 @@
 """Find when and where an example image appears in video."""
 
-from streamproc.api import watch
+from streamproc.api import index, search, watch
 from streamproc.core.errors import (
     JournalError,
     SinkError,
@@ -18,13 +18,17 @@ from streamproc.core.events import (
     SourceReady,
     Unwatched,
     content_id,
+    in_utc,
 )
 from streamproc.core.frame import Box, End, Frame, Opened, Part, Pulse, Tick
 from streamproc.core.images import IMAGE_SUFFIXES, MAX_PIXELS, files_in, on_grey, read_image
+from streamproc.core.library import Find, Holding, Library
 from streamproc.core.options import option
 from streamproc.core.parts import Decoded, Pixels, Sighting, Sightings
+from streamproc.core.passes import Claim, Place, Reached, Store
 from streamproc.core.queries import Area, Example, Queries, Query
-from streamproc.core.records import Evidence, Ongoing, Sighted, Still
+from streamproc.core.records import Evidence, Note, Ongoing, Sighted, Still
+from streamproc.core.registry import StageSpec
 from streamproc.core.secrets import masked
 from streamproc.core.stage import (
     BatchStage,
@@ -35,6 +39,7 @@ from streamproc.core.stage import (
     Sink,
     Source,
     StreamStage,
+    feed,
 )
 from streamproc.launch.inputs import SourceSpec
 from streamproc.launch.line import cores
@@ -42,6 +47,7 @@ from streamproc.launch.network import Network
 from streamproc.launch.pipeline import Pipeline
 from streamproc.launch.queries import QuerySpec
 from streamproc.launch.run import Run
+from streamproc.store.database import Format, lock_for_writing, open_database
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -51,6 +57,7 @@ __all__ = [
     "Area",
     "BatchStage",
     "Box",
+    "Claim",
     "Decoded",
     "Delivery",
     "Disappeared",
@@ -58,21 +65,28 @@ __all__ = [
     "Event",
     "Evidence",
     "Example",
+    "Find",
+    "Format",
     "Frame",
+    "Holding",
     "Input",
     "Item",
     "JournalError",
+    "Library",
     "Network",
+    "Note",
     "Ongoing",
     "Opened",
     "Part",
     "Pipeline",
     "Pixels",
+    "Place",
     "Probe",
     "Pulse",
     "Queries",
     "Query",
     "QuerySpec",
+    "Reached",
     "Run",
     "Sighted",
     "Sighting",
@@ -85,7 +99,9 @@ __all__ = [
     "SourceReady",
     "SourceSpec",
     "StageError",
+    "StageSpec",
     "Still",
+    "Store",
     "StreamStage",
     "StreamprocError",
     "Tick",
@@ -93,10 +109,16 @@ __all__ = [
     "UsageError",
     "content_id",
     "cores",
+    "feed",
     "files_in",
+    "in_utc",
+    "index",
+    "lock_for_writing",
     "masked",
     "on_grey",
+    "open_database",
     "option",
     "read_image",
+    "search",
     "watch",
 ]

@@ -1,15 +1,18 @@
 """The Python API."""
 
+from collections import deque
 from collections.abc import Generator, Sequence
+from pathlib import Path
 
 from streamproc.core.errors import UsageError
 from streamproc.core.events import Event
 from streamproc.core.queries import DEFAULT_THRESHOLD
 from streamproc.launch.inputs import Sources
-from streamproc.launch.line import DEFAULT_LINE, Options, Workers
+from streamproc.launch.line import DEFAULT_LINE, INDEX_LINE, Options, Workers, library
 from streamproc.launch.pipeline import Pipeline
 from streamproc.launch.queries import Location, QueryArguments
 from streamproc.launch.run import Run
+from streamproc.launch.search import search_archive
 
 
 def watch(
@@ -65,3 +68,54 @@ def watch(
 def _events(run: Run) -> Generator[Event, None, None]:
     with run.start():
         yield from run.events()
+
+
+def index(
+    archive: Location,
+    sources: Sources,
+    *,
+    workers: Workers | None = None,
+    options: Options | None = None,
+) -> None:
+    """Add `sources` to the folder `archive`, skipping what it holds already.
+
+    Raises `SourceError`, after the others have finished, if any could not be read.
+    """
+    pipeline = Pipeline(
+        sources,
+        workers=workers or {},
+        options=options or {},
+        stages=INDEX_LINE,
+        archive=archive,
+        patient=False,
+    )
+    run = pipeline.prepare()
+    if not run.setup.inputs:
+        raise UsageError("give at least one source")
+    deque(_events(run), 0)
+
+
+def search(
+    archive: Location,
+    queries: QueryArguments,
+    *,
+    threshold: float = DEFAULT_THRESHOLD,
+    options: Options | None = None,
+    stages: Sequence[str] = DEFAULT_LINE,
+    journal: Location | None = None,
+    patience: int | None = None,
+) -> Generator[Event, None, None]:
+    """Yield the two events of each appearance in `archive`, the best appearance first.
+
+    A query is given up after `patience` shortlisted moments in a row without it. That, and whatever
+    else limits the answer, is logged as a warning by the logger `streamproc`. The other arguments
+    are as in `watch`.
+    """
+    setup = (
+        Pipeline((), queries, threshold, {}, options or {}, stages, journal=journal).prepare().setup
+    )
+    if not setup.queries.by_name:
+        raise UsageError("give at least one query")
+    return search_archive(
+        library(**{} if patience is None else {"patience": patience}), Path(archive), setup
+    )

@@ -40,7 +40,7 @@ def need(*programs):
 
 
 def until(condition, seconds=60):
-    """What `condition` gives, once that is anything. The limit only keeps a failure from hanging."""
+    """What `condition` gives, once that is anything. The limit keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"

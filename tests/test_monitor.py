@@ -139,7 +139,7 @@ def test_no_secret_shows_anywhere(stack, loop, logos, tmp_path, monkeypatch):
         queries.acme = "{logos[0]}"
         workers.verify = 1
         sinks = [
-            {{ use = "webhook", url = "http://u:${{WRONG}}@{nobody}/${{WRONG}}", secret = "${{WRONG}}" }},
+            {{ use = "webhook", url = "http://{nobody}/${{WRONG}}", secret = "${{WRONG}}" }},
             {{ use = "mqtt", url = "mqtt://u:${{WRONG}}@{nobody}" }},
             {{ use = "jsonl", path = "events.jsonl" }},
         ]

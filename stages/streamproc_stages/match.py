@@ -1,7 +1,7 @@
 """Proposes candidates from a keyframe's descriptors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -77,16 +77,14 @@ class Matcher(SceneStage):
         return results
 
     def _look(self, embedding: Embedding, focus: Focus) -> "Look":
-        import torch
-
-        from streamproc_stages.vision.grids import Grids
         from streamproc_stages.vision.proposer import Look
         from streamproc_stages.vision.scenes import Tiles
 
         if embedding.model != self.fingerprint:
             raise StageError("the frame was embedded with other weights than the matcher's")
-        cells = torch.as_tensor(embedding.cells).to(self.network.device, self.network.dtype)
-        salience = torch.as_tensor(embedding.salience).to(self.network.device)
-        grids = Grids(cells, salience, embedding.layout, embedding.scene)
+        own, device = embedding.grids(), self.network.device
+        grids = replace(
+            own, cells=own.cells.to(device, self.network.dtype), salience=own.salience.to(device)
+        )
         turns = (0, 1) if focus.thorough else (focus.number,)
         return Look(grids, Tiles(embedding.vectors, embedding.tiles), turns)

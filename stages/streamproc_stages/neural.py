@@ -95,12 +95,22 @@ class SceneStage(NeuralStage):
             raise ValueError("weights are for the solar model: choose that too")
 
     def weights_id(self) -> str | None:
+        solar = self._solar_id()
+        return None if solar is None else f"{super().weights_id()}{solar}"
+
+    def descriptors_id(self) -> str | None:
+        """Names all that an archive's descriptors depend on."""
+        own = _digest(_WEIGHTS / "solar-compact.safetensors", _WEIGHTS / "vocabulary.safetensors")
+        if (solar := self._solar_id()) is None:
+            return None
+        return f"solar-compact:{own}" + (f"{solar}@{self.solar_lines}" if solar else "")
+
+    def _solar_id(self) -> str | None:
         if self.model != "solar":
-            return super().weights_id()
+            return ""
         if self.weights == "download" or "://" in self.weights:
-            return f"{super().weights_id()}+solar:{content_id(self.weights.partition('?')[0])}"
-        file = Path(self.weights)
-        return f"{super().weights_id()}+solar:{_digest(file)}" if file.is_file() else None
+            return f"+solar:{content_id(self.weights.partition('?')[0])}"
+        return f"+solar:{_digest(Path(self.weights))}" if Path(self.weights).is_file() else None
 
     def open(self) -> None:
         super().open()

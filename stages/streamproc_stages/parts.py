@@ -1,12 +1,15 @@
 """The parts that the built-in stages pass to each other."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamproc import Box, Frame, Part
+
+if TYPE_CHECKING:
+    from streamproc_stages.vision.grids import Grids
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,15 @@ class Embedding(Part):
     tiles: NDArray[np.float64]
     """(n, 4): boxes in working pixels, the whole frame first. None if little has changed."""
 
+    def grids(self) -> "Grids":
+        import torch
+
+        from streamproc_stages.vision.grids import Grids
+
+        return Grids(
+            torch.as_tensor(self.cells), torch.as_tensor(self.salience), self.layout, self.scene
+        )
+
     def for_wire(self) -> "Embedding":
         if isinstance(self.cells, np.ndarray):
             return self
@@ -69,3 +81,10 @@ class Candidates(Part):
     items: tuple[Candidate, ...]
     hold: float = 1.0
     """The share of its query's threshold from which a sighting is of use."""
+
+
+@dataclass(frozen=True)
+class Hints(Part):
+    """Candidates that are known beforehand. Their frame is a keyframe, whatever has changed."""
+
+    items: tuple[Candidate, ...]

@@ -20,7 +20,7 @@ from streamproc import (
     Unwatched,
     option,
 )
-from streamproc_stages.parts import Focus, Skipped
+from streamproc_stages.parts import Focus, Hints, Skipped
 from streamproc_stages.vision.change import Bytes, ChangeMeter, with_settled
 
 _MOST_SKIPPED = 16
@@ -109,6 +109,7 @@ class Sampler(StreamStage):
         waited = frame.time - self._kept_at + _SLACK
         unmeasured = frame.time - self._measured_at
         falls_due = any(0 <= waited - gap < unmeasured for gap in (self.motion_gap, self.max_gap))
+        falls_due |= Hints in frame
         if self._meter and unmeasured + _SLACK < min(_MEASURE_GAP, self.min_gap) and not falls_due:
             self._skipped.add(frame)
             return
@@ -122,7 +123,8 @@ class Sampler(StreamStage):
         step, is_cut = self._meter.step(thumbnail)
         self._cut |= is_cut
         is_due = self._cut or frame.time - self._whole_at + _SLACK >= self.max_gap
-        if waited >= self.min_gap and (is_due or waited >= self.motion_gap):
+        is_due |= Hints in frame
+        if Hints in frame or (waited >= self.min_gap and (is_due or waited >= self.motion_gap)):
             settling, self._fresh = self._fresh, self._meter.changed_cells()
             cells = self._meter.everything if is_due else with_settled(self._fresh, settling)
             if cells.any():

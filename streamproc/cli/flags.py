@@ -1,12 +1,16 @@
 """Flags that several commands share."""
 
 import argparse
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from streamproc.core.errors import UsageError
+from streamproc.core.errors import UsageError, unknown
+from streamproc.core.queries import DEFAULT_THRESHOLD
+from streamproc.launch.fragments import Cut
 from streamproc.launch.line import DEFAULT_LINE
 from streamproc.launch.network import Network
+from streamproc.launch.queries import REPEATABLE, default_name
 
 _MODEL = {
     "model": "solar-compact (the default), or solar as published",
@@ -14,6 +18,54 @@ _MODEL = {
     "device": "auto (the default), cpu, cuda or cuda:N",
     "precision": "auto (the default), float32, bfloat16, float16 or int8",
 }
+
+
+def add_queries(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-q",
+        "--query",
+        action="append",
+        required=True,
+        metavar="[NAME=]IMAGE",
+        help="what to look for: an image, a folder of images, IMAGE#xywh=X,Y,W,H or "
+        "VIDEO#t=SECONDS&xywh=X,Y,W,H; repeat a name to add examples",
+    )
+    add(
+        "--threshold",
+        type=float,
+        default=DEFAULT_THRESHOLD,
+        metavar="P",
+        help="lowest score, 0 to 1, that starts an appearance (default: %(default)s)",
+    )
+    add(
+        "-c",
+        "--control",
+        action="append",
+        default=[],
+        metavar="NAME.KEY=VALUE",
+        help="for one query: negatives=IMAGE, threshold=P, region=X,Y,W,H, ignore=X,Y,W,H, "
+        "colour=true, face=true or absent=SECONDS",
+    )
+
+
+def queries(args: argparse.Namespace) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for argument in args.query:
+        name, equals, location = argument.partition("=")
+        is_fragment = name.endswith(("#t", "#xywh")) or "://" in name
+        if not equals or is_fragment or os.path.lexists(Cut.parse(argument).path):
+            name, location = "", argument  # a path may hold `=` too
+        if not location:
+            raise UsageError(f"-q takes [NAME=]IMAGE, and {argument!r} names no image")
+        found.setdefault(name or default_name(location), {"examples": []})["examples"].append(
+            location
+        )
+    for name, key, value in settings("--control", "NAME.KEY=VALUE", args.control):
+        if name not in found:
+            raise unknown("query", name, found)
+        found[name][key] = [*found[name].get(key, []), value] if key in REPEATABLE else value
+    return found
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +78,7 @@ def model(args: argparse.Namespace) -> dict[str, object]:
     return {name: value for name in _MODEL if (value := getattr(args, name)) is not None}
 
 
-def add_line(parser: argparse.ArgumentParser) -> None:
+def add_line(parser: argparse.ArgumentParser, default: Sequence[str] = DEFAULT_LINE) -> None:
     add_model(parser)
     parser.add_argument(
         "--set",
@@ -38,8 +90,9 @@ def add_line(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stages",
         metavar="STAGE,...",
-        help=f"the line of stages (default: {','.join(DEFAULT_LINE)})",
+        help=f"the line of stages (default: {','.join(default)})",
     )
+    parser.set_defaults(default_line=default)
 
 
 def line(args: argparse.Namespace) -> tuple[list[str], dict[str, dict[str, object]]]:
@@ -47,7 +100,7 @@ def line(args: argparse.Namespace) -> tuple[list[str], dict[str, dict[str, objec
     options = {"embed": chosen} if (chosen := model(args)) else {}
     for stage, key, value in settings("--set", "STAGE.OPTION=VALUE", args.set):
         options.setdefault(stage, {})[key] = value
-    return listed([args.stages]) if args.stages else list(DEFAULT_LINE), options
+    return listed([args.stages]) if args.stages else list(args.default_line), options
 
 
 def add_key(parser: Any) -> None:

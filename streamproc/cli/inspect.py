@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _kind(stage: type[Stage]) -> str:
     kinds = {Source: "source", StreamStage: "stream", BatchStage: "batch", Sink: "sink"}
-    return next(word for base, word in kinds.items() if issubclass(stage, base))
+    return next((word for base, word in kinds.items() if issubclass(stage, base)), "other")
 
 
 def _overview() -> str:

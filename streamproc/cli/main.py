@@ -7,7 +7,7 @@ import os
 import sys
 from typing import NoReturn
 
-from streamproc.cli import embed, evaluate, inspect, keys, record, run, watch, worker
+from streamproc.cli import embed, evaluate, index, inspect, keys, record, run, search, watch, worker
 from streamproc.cli.terminal import Complaints, complain
 from streamproc.core.errors import StreamprocError, UsageError
 
@@ -28,7 +28,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", dest="name", required=True
     )
-    for module in (watch, run, worker, record, keys, evaluate, embed, inspect):
+    for module in (watch, run, index, search, worker, record, keys, evaluate, embed, inspect):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )
@@ -52,6 +52,11 @@ def _execute(arguments: list[str]) -> int:
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         return 141
+    except OSError as error:  # such as a full disk under standard output
+        complain(
+            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+        )
+        return 1
 
 
 def main() -> NoReturn:

@@ -48,6 +48,8 @@ def readable(event: Event, name_width: int) -> str:
         name, what = "", f"unwatched    for {event.end - event.start:.2f} s"
     else:
         name, what = "", f"lost         {event.cause}" if isinstance(event, SourceLost) else "ready"
+    if getattr(event, "verified", None) is False:
+        what += " (unverified)"
     when = (
         f"{datetime.fromisoformat(event.utc).astimezone():%F %T}"
         if event.utc
@@ -103,13 +105,13 @@ class Display:
         watched, took = sum(source.watched for source in sources), monotonic() - self._started
         if not on_terminal or not (watched or self._counts or len(sources) > 1):
             return
-        lines = [
-            f"\nWatched {clock(watched)} of {_counted(len(sources), 'source')} in {took:.1f} s"
-        ]
+        verb, of = "Watched" if queries else "Indexed", _counted(len(sources), "source")
+        lines = [f"\n{verb} {clock(watched)} of {of} in {took:.1f} s"]
         width = max(map(len, queries), default=0)
         for name in queries:
             found = f"{_counted(self._counts[name], 'appearance')}, {self._seconds[name]:.1f} s"
             lines.append(plain(f"  {name:{width}}  {found if self._counts[name] else 'not found'}"))
+        lines += [plain(f"  could not read {s.name}") for s in sources if s.state == "failed"]
         print(*lines, sep="\n", file=sys.stderr)
 
 

@@ -42,6 +42,10 @@ class _AppearanceEvent(_Event):
     query: str
     score: float
     box: tuple[int, int, int, int]
+    path: str | None = None
+    """From `search`: where the file was when it was indexed."""
+    verified: bool | None = None
+    """From `search`: False if the video could not be looked at."""
 
     @property
     def id(self) -> str:

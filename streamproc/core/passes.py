@@ -24,6 +24,8 @@ class Claim(Portable):
     """The stages, options, models and queries, as JSON."""
     replay: bool = False
     """True to read a finite source again from its start, which gives the same events again."""
+    token: str = ""
+    """The same in a claim that is sent twice, which then counts once."""
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ class Query(Part):
     """Watched seconds without it after which that is reported; 0 for never."""
     absent_on: tuple[str, ...] = ()
     """The sources on which it is expected. Empty for all."""
+    surroundings: tuple[Example, ...] = ()
+    """What lay around examples that are tiny crops: a weak hint in an archive."""
     key: str = ""
     """Names the content."""
 
@@ -71,8 +73,13 @@ class Query(Part):
 
     def summary(self) -> dict[str, Any]:
         """Its controls, with the number of its pictures in place of them."""
-        plain = asdict(replace(self, examples=(), negatives=()))
+        plain = asdict(replace(self, examples=(), negatives=(), surroundings=()))
+        del plain["surroundings"]
         return plain | {"examples": len(self.examples), "negatives": len(self.negatives)}
+
+    def is_expected_on(self, source: str) -> bool:
+        """A name in `absent_on` may be a folder's."""
+        return not self.absent_on or any(f"{source}/".startswith(f"{n}/") for n in self.absent_on)
 
     def allows(self, box: tuple[int, int, int, int], displayed: tuple[int, int]) -> bool:
         """Whether `region` and `ignore` let an instance in `box` count."""

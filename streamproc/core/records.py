@@ -54,4 +54,8 @@ class Still:
         return Evidence(self.appearance, "still", self.time, "image/jpeg", jpeg.getvalue())
 
 
-Record = Sighted | Ongoing | Evidence
+class Note(Portable):
+    """Base of what a stage hands to an archive. Define one as a frozen dataclass."""
+
+
+Record = Sighted | Ongoing | Evidence | Note

@@ -7,7 +7,7 @@ from typing import Any
 
 from streamproc.core.errors import UsageError, describe, unknown
 from streamproc.core.options import Value, options_of
-from streamproc.core.stage import BatchStage, Sink, Source, Stage, StreamStage
+from streamproc.core.stage import Stage
 
 GROUP = "streamproc.stages"
 
@@ -24,10 +24,8 @@ def stage_type(name: str) -> type[Stage]:
         found = installed()[name].load()
     except Exception as error:
         raise UsageError(f"stage {name!r} could not be loaded: {describe(error)}") from error
-    if not (
-        isinstance(found, type) and issubclass(found, Source | StreamStage | BatchStage | Sink)
-    ):
-        raise UsageError(f"stage {name!r} is not a Source, a StreamStage, a BatchStage or a Sink")
+    if not (isinstance(found, type) and issubclass(found, Stage)):
+        raise UsageError(f"stage {name!r} is not a subclass of one of the kinds of stage")
     return found
 
 

@@ -139,8 +139,8 @@ class Sink(Stage, ABC):
     events: str = option(",".join(KINDS), "The kinds of event to send.")
     cooldown: float = option(
         0.0,
-        "Seconds after an appeared, absent or source_lost in which no other like it is sent for "
-        "that source and query; nor is the event that ends it.",
+        "Seconds after an appeared or an absent in which no other like it is sent for that source "
+        "and query; nor is its disappeared.",
         least=0,
     )
 

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from streamproc.core.errors import UsageError, unknown
 from streamproc.core.frame import Part
+from streamproc.core.library import Library
 from streamproc.core.options import Value, checked_options, option, options_of
 from streamproc.core.queries import Queries
 from streamproc.core.registry import StageSpec, stage_type
@@ -15,6 +16,7 @@ from streamproc.core.stage import BatchStage, Source, StreamStage
 from streamproc.runtime.plan import Group, Plan
 
 DEFAULT_LINE = ("decode", "sample", "embed", "match", "verify", "track")
+INDEX_LINE = ("decode", "sample", "embed", "patches", "shard")
 MOST_THREADS = 8  # beyond this, replicas in one process mostly wait for the GIL
 MOST_PROCESSES = 256
 
@@ -57,6 +59,8 @@ def hosted_by_worker(
     """The stages `asked` for, each with those that stay with it."""
     if "verify" in names and "faces" not in names and find_spec("skimage"):
         names = with_faces(names)  # a runner's queries may call for it
+    if "embed" in names and "patches" not in names:
+        names = with_archive(names)  # and its file for this
     groups = make_plan(names, options, dict.fromkeys(asked, 1)).groups
     return [spec for group in groups if group.stages[0].name in asked for spec in group.stages]
 
@@ -64,6 +68,16 @@ def hosted_by_worker(
 def with_faces(names: Sequence[str]) -> list[str]:
     after = list(names).index("verify") + 1
     return [*names[:after], "faces", *names[after:]]
+
+
+def with_archive(names: Sequence[str]) -> list[str]:
+    after = list(names).index("embed") + 1
+    return [*names[:after], "patches", *names[after:], "shard"]
+
+
+def library(**options: object) -> Library:
+    found: Library = configure(["archive"], {"archive": options})[0].build()
+    return found
 
 
 def source_of(names: Sequence[str], options: Options) -> Source:

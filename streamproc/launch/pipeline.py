@@ -16,6 +16,7 @@ from streamproc.launch.line import (
     Workers,
     make_plan,
     source_of,
+    with_archive,
     with_faces,
 )
 from streamproc.launch.network import Network
@@ -39,6 +40,7 @@ class Pipeline:
     stages: Sequence[str] = DEFAULT_LINE
     sinks: Sequence[Mapping[str, object]] = field(default=(), repr=False)
     journal: Location | Mapping[str, Any] | None = None
+    archive: Location | None = None
     http: int | Mapping[str, object] | None = None
     runners: int | Mapping[str, float] | None = None
     live: bool | None = None
@@ -79,8 +81,9 @@ class Pipeline:
     def _load(self) -> Setup:
         try:
             return self._setup()
-        except UsageError as error:
-            raise UsageError(f"{self.origin[0]}: {error}" if self.origin else str(error)) from None
+        except (OSError, UsageError) as error:
+            cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
+            raise UsageError(f"{self.origin[0]}: {cause}" if self.origin else str(cause)) from None
 
     def _setup(self) -> Setup:
         stages = list(self.stages)
@@ -88,6 +91,8 @@ class Pipeline:
         queries = load_queries(self.queries, self.threshold, reader)
         if any(query.face for query in queries) and "faces" not in stages and "verify" in stages:
             stages = with_faces(stages)
+        if self.archive and "embed" in stages and "patches" not in stages:
+            stages = with_archive(stages)
         plan = self.network.applied_to(make_plan(stages, self.options, self.workers))
         sources = find_inputs(self.sources, reader, self.live, self.patient)
         check_expectations(queries, sources)
@@ -111,6 +116,7 @@ class Pipeline:
             retention,
             http,
             runners,
+            Path(as_list(self.archive)[0]) if self.archive is not None else None,
         )
 
 

@@ -24,6 +24,7 @@ _KINDS: dict[str, Any] = {
     "stages": list,
     "sinks": list,
     "journal": str | dict,
+    "archive": str,
     "http": int | dict,
     "workers": dict,
     "runners": int | dict,
@@ -74,6 +75,8 @@ def _fields(document: dict[str, Any], path: Path, network: Network) -> dict[str,
         key: document[key] for key in ("threshold", "http", "workers", "runners") if key in document
     }
     fields["stages"], fields["options"] = _line(document, folder)
+    if "archive" in document:
+        fields["archive"] = _table("archive", document["archive"], folder, "path")["path"][0]
     sources = document.get("sources", {})
     for name in set(network.only) - sources.keys():
         raise unknown("source", name, sources)
@@ -95,7 +98,7 @@ def _fields(document: dict[str, Any], path: Path, network: Network) -> dict[str,
             given = _table("journal", document.get("journal", {}), folder, "path")
             fields["journal"] = {"path": path.with_suffix(".journal")} | given
     for key in ("sources", "queries"):
-        if not document.get(key):
+        if not document.get(key) and not (key == "queries" and "archive" in document):
             raise UsageError(f"it needs [{key}], with at least one")
     return fields
 

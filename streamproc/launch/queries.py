@@ -1,8 +1,10 @@
 """Loads the user's queries, with their controls."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -20,6 +22,7 @@ from streamproc.launch.fragments import Cut, parse_area
 from streamproc.transport import wire
 
 MOST_PICTURES = 2000  # examples and negatives of all queries together
+_TINY = 64  # pixels across
 
 Location = str | os.PathLike[str]
 Locations = Location | Iterable[Location]
@@ -48,8 +51,8 @@ _SWITCH = Option(bool, False)
 
 def as_list(given: Any) -> list[str]:
     several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if not all(isinstance(item, str | os.PathLike) for item in several):
-        raise UsageError(f"expected text or a list of texts, not {given!r}")
+    for odd in (item for item in several if not isinstance(item, str | os.PathLike)):
+        raise UsageError(f"expected text or a list of texts, not a {type(odd).__name__}")
     texts = [os.fspath(item) for item in several]
     if "" in texts:  # as a path, it would stand for the whole current folder
         raise UsageError("a path or a value is empty")
@@ -106,9 +109,11 @@ class _Loader:
             raise UsageError("it has no example")
         if lists["absent_on"] and not spec.get("absent"):
             raise UsageError("absent_on needs absent, the seconds after which to report it")
+        self._surroundings: list[Example] = []
         return Query(
             name,
             examples=tuple(self._examples(lists["examples"])),
+            surroundings=tuple(self._surroundings),
             threshold=float(_THRESHOLD.checked("threshold", spec["threshold"])),
             negatives=tuple(self._examples(lists["negatives"])),
             region=tuple(map(parse_area, lists["region"])),
@@ -147,4 +152,8 @@ class _Loader:
         x0, y0, x1, y1 = map(round, cut.area.box(width, height))
         if x1 > width or y1 > height:
             raise UsageError(f"the crop reaches outside the picture, which is {width}x{height}")
+        if (size := round(math.sqrt((x1 - x0) * (y1 - y0)))) < _TINY:
+            with suppress(UsageError):
+                around = rgba[max(y0 - size, 0) : y1 + size, max(x0 - size, 0) : x1 + size]
+                self._surroundings.append(make_example(around))
         return rgba[y0:y1, x0:x1]

@@ -135,7 +135,7 @@ class Run:
                 setup = self._changes.reread()
                 if key := self.setup.needs_a_restart(setup):
                     raise UsageError(f"{key} cannot change while running: restart for that")
-                self._apply(setup)
+                self._apply(replace(setup, journal=self.setup.journal))
                 self.refused_edit = None
             except UsageError as error:
                 self.refused_edit = str(error)

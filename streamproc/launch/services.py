@@ -10,8 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from streamproc.core.errors import JournalError, SinkError, UsageError
+from streamproc.core.passes import Store
 from streamproc.core.queries import Queries
 from streamproc.core.stage import Input
+from streamproc.launch.line import library
 from streamproc.launch.network import Network
 from streamproc.launch.setup import Setup
 from streamproc.runtime.courier import Courier
@@ -19,6 +21,7 @@ from streamproc.runtime.meter import Meter
 from streamproc.runtime.recorder import Recorder
 from streamproc.runtime.remote import RecorderServer, RemoteStore
 from streamproc.runtime.runner import Crew, Runner, Terms
+from streamproc.store.archived import Archived
 from streamproc.store.journal import Journal
 from streamproc.transport.endpoints import Address
 from streamproc.web.view import View
@@ -63,8 +66,7 @@ class Services:
 
     def start(self, setup: Setup, view: View) -> None:
         with self._stack:
-            self._open_store(setup)
-            self.recorder = Recorder(self._remote or self._journal, self._fail)
+            self.recorder = Recorder(self._open_store(setup), self._fail)
             self._stack.callback(self._close_couriers)
             self._update_outputs(setup)  # first, so that sinks get what recovery closes
             if self._journal and not self._network.record:
@@ -86,7 +88,9 @@ class Services:
         if self._has_ended:
             raise UsageError("the run has ended")
         self._update_outputs(setup)
-        if not self._network.record:
+        if self._network.record:
+            self.recorder.expect_from_others(setup.sources)
+        else:
             self.recorder.expect(source.name for source in setup.inputs)
         self.crew.update(setup.inputs, setup.queries)
 
@@ -101,18 +105,23 @@ class Services:
         self.stop()
         self._stack.close()
 
-    def _open_store(self, setup: Setup) -> None:
+    def _open_store(self, setup: Setup) -> Store | None:
         network, path = self._network, setup.journal
         if network.recorder:
             remote = RemoteStore(network.address(network.recorder, "recorder"), self._fail)
             self._remote = self._stack.enter_context(closing(remote))
-            return
+            return remote
         if network.ray and not path:  # it is what tells a restarted runner's repeats from news
             path = Path(
                 self._stack.enter_context(TemporaryDirectory(prefix="streamproc-")), "journal"
             )
         if path:
             self._journal = self._stack.enter_context(closing(Journal(path, setup.retention)))
+        if not setup.archive:
+            return self._journal
+        line = {spec.name: spec for spec in setup.plan.specs}
+        archive = self._stack.enter_context(closing(library().writer(setup.archive, line)))
+        return Archived(archive, self._journal, leads="track" not in line)
 
     def _hire(self, setup: Setup) -> Crew:
         network, run = self._network, secrets.token_hex()

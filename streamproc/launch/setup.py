@@ -34,6 +34,7 @@ class Setup:
     retention: Retention
     http: Http | None
     runners: Replicas | None
+    archive: Path | None
 
     def __post_init__(self) -> None:
         check_count(sum(len(query.pictures) for query in self.queries))
@@ -52,7 +53,8 @@ class Setup:
         pairs = {
             "stages": (self.plan.specs, other.plan.specs),
             "workers": (self.plan.groups, other.plan.groups),
-            "journal": (self.journal, other.journal),
+            "journal (which the first sink needs)": (self.journal, other.journal or self.journal),
+            "archive": (self.archive, other.archive),
             "http": (self.http, other.http),
             "runners": (self.runners, other.runners),
         }

@@ -43,7 +43,7 @@ class SourceStatus:
         self.reached = reached
         if reached.outcome:
             self.state = reached.outcome
-        elif self.state != "lost" and reached.clock is None and reached.time > self.began:
+        elif self.state != "lost" and reached.time > self.began:
             self.state = "watching"
 
     def note(self, event: Event) -> None:

@@ -7,13 +7,12 @@ from functools import partial
 from typing import Any
 
 from streamproc.core.errors import JournalError, describe
-from streamproc.core.events import Event
+from streamproc.core.events import Absent, Appeared, Disappeared, Event
 from streamproc.core.registry import StageSpec
 from streamproc.core.stage import Delivery, Sink
 from streamproc.store.journal import Journal
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0  # seconds
-_ALERTS = {"appeared": "disappeared", "source_lost": "source_ready", "absent": None}
 
 log = logging.getLogger("streamproc")
 
@@ -34,16 +33,14 @@ class Cooldown:
 
     def admits(self, event: Event) -> bool:
         sent, muted = self.state["sent"], self.state["muted"]
-        subject = getattr(event, "appearance", event.source)
-        if (ending := f"{event.kind} {subject}") in muted:
-            muted.remove(ending)
+        if isinstance(event, Disappeared) and event.appearance in muted:
+            muted.remove(event.appearance)
             return False
-        if not self._seconds or event.kind not in _ALERTS:
+        if not self._seconds or not isinstance(event, Appeared | Absent):
             return True
-        key = repr((event.kind, event.source, getattr(event, "query", None)))
+        key = repr((event.kind, event.source, event.query))
         if key in sent and 0 <= event.time - sent[key] < self._seconds:
-            if (ending := f"{_ALERTS[event.kind]} {subject}") not in muted and _ALERTS[event.kind]:
-                muted.append(ending)
+            muted += [event.appearance] if isinstance(event, Appeared) else []
             return False
         sent[key] = event.time
         return True

@@ -6,6 +6,7 @@ the two is all that bounds the work in flight: when it is full, reading waits.
 """
 
 import logging
+import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -28,6 +29,7 @@ from streamproc.runtime.tail import Tail
 from streamproc.runtime.window import Window
 
 WINDOW_ITEMS = 256
+_STREAM_WINDOW = 1.0  # seconds; beyond that, a live source must wait where it can skip
 
 _Entry = Item | Place | Future[Frame] | Exception
 
@@ -61,7 +63,8 @@ class Yard:
 class Lane:
     def __init__(self, yard: Yard, tickets: Sequence[Ticket]) -> None:
         self._yard, self.tickets = yard, tickets
-        self._window: Window[_Entry] = Window(WINDOW_ITEMS, yard.window_bytes)
+        seconds = _STREAM_WINDOW if tickets[0].source.maybe_live else math.inf
+        self._window: Window[_Entry] = Window(WINDOW_ITEMS, yard.window_bytes, seconds)
         self._head = threading.Thread(target=self._read_all, name="read", daemon=True)
 
     def run(self) -> None:
@@ -90,10 +93,12 @@ class Lane:
         with suppress(Stopped):
             for ticket in self.tickets:
                 for item in self._read(ticket):
-                    if isinstance(item, Frame):
+                    if not isinstance(item, Frame):
+                        self._window.put(item)
+                    elif any(group.applies_to(item) for group in self._yard.plan.groups):
                         self._window.put(self._yard.dispatcher.submit(item), item.nbytes)
                     else:
-                        self._window.put(item)
+                        self._window.put(item, item.nbytes)
 
     def _read(self, ticket: Ticket) -> Iterator[Item | Place | Exception]:
         """One input's place, then its items. Whatever happens, the last is an `End` or an error."""
@@ -180,7 +185,10 @@ class Lane:
 
     def _pass_on(self, entry: Item | Future[Frame], tail: Tail) -> None:
         try:
-            tail.take(entry.result() if isinstance(entry, Future) else entry)
+            if isinstance(entry, Future):
+                tail.take(entry.result(), is_examined=True)
+            else:
+                tail.take(entry)
         except WorkerError as error:
             if not tail.is_live:
                 raise

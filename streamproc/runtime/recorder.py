@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from streamproc.core.errors import JournalError, SourceError
 from streamproc.core.events import Event
@@ -30,6 +30,18 @@ class Recorder:
 
     def expect(self, sources: Iterable[str]) -> None:
         self.board = {name: self.board.get(name) or SourceStatus(name) for name in sources}
+
+    def expect_from_others(self, sources: Collection[str]) -> None:
+        """Each may be a folder, whose files are not known here until a runner tells of them."""
+        met = {name: own for name, own in self.board.items() if _owner(name, sources)}
+        owners = {_owner(name, sources) for name in met}
+        unmet = [own for own in sources if own not in owners]
+        self.board = met | {name: SourceStatus(name, "interrupted") for name in unmet}
+
+    def meet(self, source: str) -> None:
+        if source not in self.board:
+            others = {n: own for n, own in self.board.items() if not source.startswith(f"{n}/")}
+            self.board = others | {source: SourceStatus(source)}
 
     def begin(self, claim: Claim) -> tuple[Place, Sequence[Event]]:
         place = Place(claim.source)
@@ -101,3 +113,7 @@ class Recorder:
         """The run ends, but its closing events still reach the user."""
         self._store = None
         self._on_failure(error)
+
+
+def _owner(name: str, sources: Collection[str]) -> str | None:
+    return name if name in sources else next((o for o in sources if name.startswith(f"{o}/")), None)

@@ -24,6 +24,7 @@ from streamproc.transport.protocol import VERSION, Message, check, other_version
 _TIMEOUT = 2.0  # seconds
 _SLOWEST_LINK = 50_000  # bytes a second, for the time that a clip may take
 _FAREWELL = 3.0  # seconds for which it still tries after `stop`
+_REMEMBERED = 1000  # claims
 SILENT = 30.0  # seconds after which a live source's runner is given up
 
 log = logging.getLogger("streamproc")
@@ -100,6 +101,7 @@ class RecorderServer:
     ) -> None:
         """`give_up` closes what has had no write for so many seconds."""
         self._recorder = recorder
+        self._begun: dict[str, tuple[Place, Sequence[Event]]] = {}
         self._thread = LoopThread("recorder", on_failure)
         self._context: zmq.Context[Any] = zmq.Context()
         self._listener = Listener(self._context, [address], self._thread.loop, self._serve)
@@ -134,12 +136,14 @@ class RecorderServer:
             raise wire.WireError(reason)
         if request.get("type") == "begin":
             check(request, claim=Claim)
-            self._recorder.expect([*self._recorder.board, request["claim"].source])
-            place, events = self._recorder.begin(request["claim"])
-            return {"place": place, "events": events}
+            claim = request["claim"]
+            if claim.token not in self._begun:
+                self._recorder.meet(claim.source)
+                self._begun[claim.token] = self._recorder.begin(claim)
+                self._begun = dict(list(self._begun.items())[-_REMEMBERED:])
+            return dict(zip(("place", "events"), self._begun[claim.token], strict=True))
         check(request, place=Place, entries=tuple, reached=Reached)
-        if request["place"].source not in self._recorder.board:
-            self._recorder.expect([*self._recorder.board, request["place"].source])
+        self._recorder.meet(request["place"].source)
         return {
             "events": self._recorder.write(request["place"], request["entries"], request["reached"])
         }

@@ -11,7 +11,7 @@ from streamproc.transport.protocol import Message, check, difference, other_vers
 
 SILENT = 3.0  # seconds without a word, after which its calls go to others too
 GONE = 30.0
-STUCK = 60.0  # seconds for one call
+STUCK, HUNG = 60.0, 300.0  # seconds for one call; preparing 2,000 examples can take 120
 
 log = logging.getLogger("streamproc")
 
@@ -78,6 +78,9 @@ class Roster:
             if now - worker.heard_at > GONE:
                 self.drop(worker, f"it has been silent for {GONE:.0f} s")
                 gone.append(worker)
+            elif any(now - held.since > HUNG for held in worker.held.values()):
+                self.drop(worker, f"it has held a call for {HUNG:.0f} s")
+                gone.append(worker)
             elif now - worker.heard_at > SILENT and worker.doubt != "silent":
                 log.warning(
                     "worker %s is silent: it has stopped, is cut off, or sent over %d MB at once",
@@ -87,6 +90,7 @@ class Roster:
                 worker.doubt = "silent"
                 self._reissue(worker, True)
             elif not worker.doubt and any(now - h.since > STUCK for h in worker.held.values()):
+                log.warning("worker %s has held a call for %.0f s", worker.name, STUCK)
                 worker.doubt = "stuck"
                 self._reissue(worker, False)
         for worker in self.workers.values():

@@ -1,10 +1,11 @@
 """A runner owns some sources, and takes them down the line."""
 
 import json
+import secrets
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from importlib.metadata import version
 from typing import Protocol
 
@@ -51,12 +52,23 @@ class Terms:
     replay: bool = False
 
 
+def settings_of(plan: Plan) -> Callable[[Queries], str]:
+    """What a journal keeps of the settings."""
+
+    @cache
+    def fixed() -> dict[str, object]:
+        stages = {spec.name: spec.fingerprint() for spec in plan.specs}
+        return {"version": version("streamproc"), "stages": stages}
+
+    return lambda queries: json.dumps(fixed() | {"queries": {q.name: q.summary() for q in queries}})
+
+
 class Runner:
     def __init__(
         self, plan: Plan, terms: Terms, recorder: Recorder, on_failure: Callable[[Exception], None]
     ) -> None:
         self._plan, self._terms, self._recorder = plan, terms, recorder
-        self._on_failure = on_failure
+        self._on_failure, self._settings = on_failure, settings_of(plan)
         replicas = {spec.name: group.replicas for group in plan.groups for spec in group.stages}
         self.meters = {spec.name: Meter(max(replicas.get(spec.name, 1), 1)) for spec in plan.specs}
         self._dispatcher = Dispatcher(plan, self.meters, on_failure)
@@ -148,16 +160,6 @@ class Runner:
         )
         return min(max(shared, _LEAST_BYTES), _MOST_BYTES)
 
-    @cached_property
-    def _fixed_settings(self) -> dict[str, object]:
-        stages = {spec.name: spec.fingerprint() for spec in self._plan.specs}
-        return {"version": version("streamproc"), "stages": stages}
-
-    def _settings(self, queries: Queries) -> str:
-        return json.dumps(
-            self._fixed_settings | {"queries": {q.name: q.summary() for q in queries}}
-        )
-
     def _claim(self, reader: Source, source: Input) -> Claim:
         if not self._recorder.keeps_records:
             return Claim(source.name, "", None, "")
@@ -166,4 +168,4 @@ class Runner:
             content_id(self._terms.run, source.location),
         )
         settings = self._settings(self._yard.queries)
-        return Claim(source.name, content, path, settings, self._terms.replay)
+        return Claim(source.name, content, path, settings, self._terms.replay, secrets.token_hex(8))

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from streamproc.core.events import Event, SourceLost, SourceReady, Unwatched, co
 from streamproc.core.frame import End, Frame, Opened, Pulse, Tick
 from streamproc.core.passes import Entry, Place, Reached
 from streamproc.core.queries import Queries
-from streamproc.core.records import Evidence, Ongoing, Sighted, Still
+from streamproc.core.records import Evidence, Note, Ongoing, Sighted, Still
 from streamproc.core.stage import Item, StreamStage, feed
 from streamproc.runtime.recorder import Recorder
 
@@ -33,7 +33,7 @@ class Tail:
         self._entries: list[Entry] = []
         self._ongoing: dict[str, Ongoing] = {}
         self._written_at = 0.0
-        self._is_lost = False
+        self._is_lost = self._was_given_up = False
         self._spoilt: str | None = None
         """Why frames have been failing since `reached`."""
 
@@ -41,7 +41,8 @@ class Tail:
     def is_live(self) -> bool:
         return self.reached.clock is not None
 
-    def take(self, item: Item) -> None:
+    def take(self, item: Item, is_examined: bool = False) -> None:
+        """`is_examined` is true of a frame that has come back from the workers."""
         if isinstance(item, Opened):
             self.reached = replace(self.reached, duration=item.duration)
         elif isinstance(item, Pulse) and item.clock is not None:
@@ -49,11 +50,11 @@ class Tail:
             self.reached = replace(self.reached, clock=item.clock)
         elif isinstance(item, SourceLost | SourceReady):
             self._is_lost = isinstance(item, SourceLost)
-        elif isinstance(item, Frame | End) and self._spoilt:
-            self._spoilt = None
+        if self._spoilt and isinstance(item, Frame | Tick | End | Event):
+            if isinstance(item, Frame | Tick) and not is_examined:
+                return  # it says nothing of a frame that no one has seen
             self._report_unwatched(item.time)
-        elif isinstance(item, Tick) and self._spoilt:
-            return  # it says that nothing has changed since a frame that no one has seen
+            self._spoilt = None if is_examined else self._spoilt
         if isinstance(item, End) and self._is_lost:
             self._report_unwatched(time.time() - (self.reached.clock or 0))
         if (
@@ -63,6 +64,11 @@ class Tail:
         ):
             self._queries = item[Queries]
             self.reached = replace(self.reached, settings=self._settings(item[Queries]))
+        if self._was_given_up:
+            # The recorder has closed our appearances, so those that go on must begin anew.
+            lost = SourceLost(source=self._place.source, time=round(self.reached.time, 3), cause="")
+            self._was_given_up = False
+            self._pass_on(own for own in feed(self.stages, lost) if own is not lost)
         self._feed(item)
 
     def spoil(self, error: SourceError) -> None:
@@ -76,8 +82,8 @@ class Tail:
         if end > start:
             self._feed(Unwatched(source=self._place.source, time=start, start=start, end=end))
 
-    def _feed(self, item: Item) -> None:
-        for output in feed(self.stages, item):
+    def _pass_on(self, outputs: Iterable[Item]) -> None:
+        for output in outputs:
             if isinstance(output, Event):
                 self._ongoing.pop(getattr(output, "appearance", ""), None)
                 self._entries.append(self._stamped(output))
@@ -86,6 +92,9 @@ class Tail:
                 self._write()
             elif self._recorder.keeps_records:
                 self._keep(output)
+
+    def _feed(self, item: Item) -> None:
+        self._pass_on(feed(self.stages, item))
         if isinstance(item, Frame | Tick | End | Event):
             outcome = item.reason if isinstance(item, End) else None
             latest = max(self.reached.time, item.time)
@@ -96,7 +105,7 @@ class Tail:
     def _keep(self, output: Item) -> None:
         if isinstance(output, Ongoing):
             self._ongoing[output.closing.appearance] = output
-        elif isinstance(output, Sighted | Evidence | Still):
+        elif isinstance(output, Sighted | Evidence | Still | Note):
             self._entries.append(
                 self._salted(output.encoded() if isinstance(output, Still) else output)
             )
@@ -105,7 +114,8 @@ class Tail:
         ongoing = [Ongoing(self._stamped(own.closing)) for own in self._ongoing.values()]
         entries, self._entries, self._ongoing = [*self._entries, *ongoing], [], {}
         self._written_at = time.monotonic()
-        self._recorder.write(self._place, entries, self.reached)
+        written = self._recorder.write(self._place, entries, self.reached)
+        self._was_given_up |= any(isinstance(e, SourceReady) and e not in entries for e in written)
         if self.reached.settings:
             self.reached = replace(self.reached, settings=None)
 

@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from time import monotonic
 from typing import Generic, TypeVar
 
 from streamproc.runtime.calls import Stopped
@@ -11,11 +12,12 @@ T = TypeVar("T")
 
 
 class Window(Generic[T]):
-    """First in, first out, and full at `most_items` or `most_bytes`, whichever comes first."""
+    """First in, first out, and full at `most_items`, `most_bytes` or an age of `most_seconds`."""
 
-    def __init__(self, most_items: int, most_bytes: Callable[[], int]) -> None:
+    def __init__(self, most_items: int, most_bytes: Callable[[], int], most_seconds: float) -> None:
         self._most_items, self._most_bytes = most_items, most_bytes
-        self._entries: deque[tuple[T, int]] = deque()
+        self._most_seconds = most_seconds
+        self._entries: deque[tuple[T, int, float]] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
         self._closed = False
@@ -23,7 +25,7 @@ class Window(Generic[T]):
     def put(self, item: T, nbytes: int = 0) -> None:
         """Add `item`, then wait until there is room for another."""
         with self._changed:
-            self._entries.append((item, nbytes))
+            self._entries.append((item, nbytes, monotonic()))
             self._bytes += nbytes
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._closed or not self._is_full())
@@ -35,7 +37,7 @@ class Window(Generic[T]):
             self._changed.wait_for(lambda: self._closed or self._entries)
             if self._closed:
                 raise Stopped
-            item, nbytes = self._entries.popleft()
+            item, nbytes, _ = self._entries.popleft()
             self._bytes -= nbytes
             self._changed.notify_all()
             return item
@@ -47,4 +49,6 @@ class Window(Generic[T]):
             self._changed.notify_all()
 
     def _is_full(self) -> bool:
+        if self._entries and monotonic() - self._entries[0][2] > self._most_seconds:
+            return True
         return len(self._entries) >= self._most_items or self._bytes >= self._most_bytes()

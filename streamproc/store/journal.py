@@ -1,6 +1,5 @@
 """The journal: one SQLite file with one writer, which any number of others may read."""
 
-import fcntl
 import json
 import shutil
 import sqlite3
@@ -11,11 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from streamproc.core.errors import JournalError, UsageError
+from streamproc.core.errors import JournalError
 from streamproc.core.events import Event, event_from
 from streamproc.core.passes import Claim, Entry, Place, Reached
 from streamproc.core.records import Evidence, Sighted
 from streamproc.store import passes, schema
+from streamproc.store.database import lock_for_writing, open_database
 from streamproc.store.retention import Retention
 
 _PRUNE_EVERY = 600.0  # seconds
@@ -27,15 +27,8 @@ class Journal:
 
     def __init__(self, path: Path, retention: Retention) -> None:
         self._path, self.retention = path, retention
-        self._db = schema.connect(path, create=True)
-        # Not the journal itself: closing any descriptor of that would drop SQLite's own locks.
-        self._lock_file = Path(f"{path.resolve()}-lock").open("w")  # noqa: SIM115
-        try:
-            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._db.close()
-            self._lock_file.close()
-            raise UsageError(f"{path}: another streamproc is writing to this journal") from None
+        self._db = open_database(path, schema.FORMAT, create=True)
+        self._lock_file = lock_for_writing(path, self._db)
         self._changed = threading.Condition()
         self._opened_at, self._pruned_at = time.time(), 0.0
         self._positioned_at: dict[int, float] = {}

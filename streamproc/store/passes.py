@@ -18,7 +18,7 @@ from streamproc.core.events import (
 )
 from streamproc.core.passes import Claim, Entry, Place, Reached
 from streamproc.core.records import Evidence, Ongoing, Sighted
-from streamproc.store.schema import text
+from streamproc.store.database import text
 
 Database = sqlite3.Connection
 _UNFINISHED = "('waiting', 'watching', 'lost', 'silent')"

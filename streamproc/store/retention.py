@@ -28,7 +28,8 @@ class Retention:
         now = time.time()
         if self.keep_days:
             _remove_before(db, now - self.keep_days * 86400, delivered)
-        oldest = db.execute("SELECT written FROM events ORDER BY number").fetchone() or [now]
+        closed = "SELECT written FROM appearances WHERE closing IS NULL ORDER BY written"
+        oldest = db.execute(closed).fetchone() or [now]
         for step in range(1, _STEPS + 1):
             if not self.is_exceeded(db):
                 return
@@ -49,7 +50,8 @@ def _remove_before(db: sqlite3.Connection, moment: float, delivered: int) -> Non
             coalesce((SELECT max(end) FROM appearances WHERE pass = passes.id AND {old}), 0),
             coalesce(min(:moment - clock, time), iif(written < :moment, time, 0), 0))""",
         f"DELETE FROM appearances WHERE {old}",
-        "DELETE FROM events WHERE appearance IS NULL AND written < :moment AND number <= :delivered",
+        """DELETE FROM events
+        WHERE appearance IS NULL AND written < :moment AND number <= :delivered""",
         # A channel's logo is one appearance that never ends.
         """DELETE FROM sightings WHERE (appearance, time) IN (
             SELECT s.appearance, s.time FROM appearances a JOIN passes p ON p.id = a.pass

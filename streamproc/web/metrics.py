@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from streamproc.store.schema import text
+from streamproc.store.database import text
 from streamproc.web.health import problems
 from streamproc.web.view import View
 

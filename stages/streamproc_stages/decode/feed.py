@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -105,6 +105,8 @@ class Feed:
 
     def _demuxer(self, opened: InputContainer, seems_live: bool) -> Demuxer:
         is_live = seems_live if self.source.live is None else self.source.live
+        if is_live:  # a camera may answer a reconnect with, say, one still picture
+            self.source = replace(self.source, live=True)
         return Demuxer(opened, is_live, for_copying=Reel in self.source.wanted)
 
     def _packets(self, demuxer: Demuxer) -> Iterator[tuple[Track, Packet]]:

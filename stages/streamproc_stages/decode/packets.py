@@ -100,6 +100,11 @@ class Demuxer:
         if stated and 0 < until < stated - _SHORTFALL:
             raise SourceError(f"it is cut off after {until:.1f} of {stated:.1f} seconds")
 
+    def jump(self, stamp: float) -> None:
+        """Go to about that timestamp. Most formats go to the keyframe before it."""
+        stream = self._container.streams[self._index]
+        self._container.seek(round(stamp / (stream.time_base or 1)), stream=stream)
+
     def seek(self, moment: float) -> None:
         """Go to a keyframe before `moment`, if the format lets that be found."""
         if self._container.duration and not self.track.may_jump:

@@ -35,13 +35,21 @@ class Player:
         self.watched_until = self._decoded_until = time
         self.wall.note(time, clock + time)
 
-    def load(self, track: Track) -> Iterator[Item]:
+    def load(self, track: Track, origin: float | None = None) -> Iterator[Item]:
+        """With the timestamp of time zero as `origin`, playing may start anywhere."""
         if self.track:
             yield from self._winder.close(self._clock.origin, self.watched_until)
         self.track, self.decoded = track, 0
-        self._clock, self._winder = Clock(track.period, track.may_jump), Winder(self._source, track)
+        self._clock, self._winder = (
+            Clock(track.period, track.may_jump and origin is None, origin=origin),
+            Winder(self._source, track),
+        )
         self._usual_step, self._has_erred = track.period, False
         self._damaged_at: float | None = None
+
+    @property
+    def origin(self) -> float | None:
+        return self._clock.origin
 
     def miss(self) -> None:
         """Packets have been dropped."""
@@ -82,7 +90,8 @@ class Player:
         if not self.decoded:
             self._display = Display(frame, track.pixel_aspect, self._lines)
             known = self._decoded_until + (track.gap or 0)
-            self._clock.start = max(known, by_the_wall or 0) if track.gap is None else known
+            is_late = track.gap is None and (by_the_wall or 0) > known + min(track.burst, 1.25)
+            self._clock.start = by_the_wall or 0 if is_late else known
             self._has_missed |= self._clock.start > self._decoded_until
         ticks = frame.best_effort_timestamp
         stamp = None if ticks is None or not track.unit else float(ticks * track.unit)

@@ -67,6 +67,8 @@ class Playlist:
         self._next = next(segments, None)
         while self._next:
             playlist, gap = self._media[1], self._gap
+            if is_live and self._next.discontinuity:  # perhaps an encoder that was down
+                gap = None
             duration = sum(segment.duration or 0 for segment in playlist.segments)
             chunks = self._chunks(segments)
             if first := next(chunks, None):
@@ -86,12 +88,14 @@ class Playlist:
         first, is_first = self._next, True
         try:
             while (segment := self._next) and (is_first or self._follows(segment, first)):
-                self._last, self._gap = _identity(segment), None  # unless it comes whole
                 try:
-                    yield from self._content(segment, is_first)
-                    self._gap = 0
+                    # Once begun, it is not asked for again, and only its end says what is missing.
+                    for chunk in self._content(segment, is_first):
+                        self._last, self._gap = _identity(segment), None
+                        yield chunk
+                    self._last, self._gap = _identity(segment), 0
                 except _Missing:
-                    self._gap = segment.duration
+                    self._last, self._gap = _identity(segment), segment.duration
                 self._next, is_first = next(segments, None), False
         except SourceError as error:
             self._failure = error

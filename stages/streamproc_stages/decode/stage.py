@@ -87,7 +87,7 @@ class Decoder(Source):
     def identify(self, source: Input) -> tuple[str, str] | None:
         if source.maybe_live or not os.path.isfile(source.location):  # noqa: PTH113 (never raises)
             return None
-        facts = (path := Path(source.location).absolute()).stat()
+        facts = (path := Path(source.location).resolve()).stat()
         return str(path), f"{facts.st_size}:{facts.st_mtime_ns}"
 
     def read(self, source: Input) -> Generator[Item, None, None]:

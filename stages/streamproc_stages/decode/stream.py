@@ -101,12 +101,14 @@ class Stream:
 
     def _check_silence(self) -> Iterator[Item]:
         """Reads from a pipe or a device never time out, and others take their time."""
-        newest = self._receiver.newest
-        if (
-            newest
-            and newest.track.is_live
-            and time.time() - newest.time > self._feed.stall + 2 * newest.track.burst
-        ):
+        if newest := self._receiver.newest:
+            patience = self._feed.stall + 2 * newest.track.burst
+            is_lost = newest.track.is_live and time.time() - newest.time > patience
+        else:
+            is_lost = (
+                bool(self._source.live) and time.monotonic() - self._decoded_at > self._feed.timeout
+            )
+        if is_lost:
             yield from self._lose("no data arrived in time")
 
     def _lose(self, cause: str) -> Iterator[Item]:

@@ -129,7 +129,7 @@ class Tracker(StreamStage):
                 self._absences[name] = Absence(appearance.lost_at)
                 yield from self._close([name], now, "gone")
         for name, query in self._queries.items():
-            is_expected = query.absent and self._source in (query.absent_on or [self._source])
+            is_expected = query.absent and query.is_expected_on(self._source)
             if is_expected and name not in self._open:
                 absence = self._absences.setdefault(name, Absence(now))
                 yield from absence.report(self._source, query, now)

@@ -122,7 +122,7 @@ class Proposer:
                 places = ranked[[*chosen, *np.flatnonzero(within)[:1]]]
                 for outline in (
                     *places[[*distinct(places)]],
-                    _filling(self._artworks[example], tile),
+                    filling(self._artworks[example], tile),
                 ):
                     yield Proposal(example, outline, None)
             else:
@@ -131,7 +131,7 @@ class Proposer:
                     yield Proposal(example, ranked[k], own)
 
 
-def _filling(artwork: Artwork, box: Floats) -> Floats:
+def filling(artwork: Artwork, box: Floats) -> Floats:
     """The example's outline if its picture, margins and all, filled `box`."""
     canvas = np.array(artwork.canvas)
     scale = ((box[2:] - box[:2]) / (canvas[2:] - canvas[:2])).min()

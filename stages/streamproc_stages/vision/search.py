@@ -22,7 +22,7 @@ AGREEMENTS = 14
 """The first measures of a fit say how well it fits; the rest describe the place and the view."""
 
 _SALIENT = 1536  # frame cells that anchors are compared with
-_COARSE_BONUS = 0.7  # salience added for each halving, since coarse levels have few cells
+COARSE_BONUS = 0.7  # salience added for each halving, since coarse levels have few cells
 _FITS = 24  # frame cells at which each example is tried
 _FLOOR = -0.35  # a hidden cell costs no more than this
 _SHARPNESS = 12.0
@@ -61,7 +61,7 @@ class ViewIndex:
         patch_of = torch.repeat_interleave(counts, output_size=length)
         first = torch.arange(len(frames), device=device)[:, None] * length  # each frame's
 
-        worth = salience + _COARSE_BONUS * levels[patch_of]
+        worth = salience + COARSE_BONUS * levels[patch_of]
         salient = worth.topk(min(_SALIENT, length), sorted=False).indices.sort().values
         seed, anchor = self._seeds(_rows(cells, salient + first))
         cell = salient.gather(1, seed.flatten(1)).view_as(seed)

@@ -1,0 +1,1 @@
+"""Archives: index video once, and search it for any image later."""

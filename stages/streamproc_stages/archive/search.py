@@ -1,0 +1,243 @@
+"""Answers queries from an archive: shortlist, verify the likeliest moments, and track each find."""
+
+import logging
+import math
+import sqlite3
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
+from typing import Any
+
+from streamproc import (
+    Appeared,
+    Disappeared,
+    Find,
+    Holding,
+    Input,
+    Queries,
+    Query,
+    Sighted,
+    SourceError,
+    content_id,
+    in_utc,
+)
+from streamproc_stages.archive import catalogue
+from streamproc_stages.archive.examiner import Examiner, Moment
+from streamproc_stages.archive.shortlist import Ballot, Lead
+from streamproc_stages.archive.snapshot import Snapshot
+from streamproc_stages.vision.artwork import Artwork
+from streamproc_stages.vision.geometry import Floats, corners
+
+_HOPELESS = 0.03  # a lead's score
+_PROMISING = 0.12
+_EVEN_ODDS, _STEEPNESS = 0.27, 20.0  # turn a lead's score into an unverified hit's
+_SCENE = 0.2  # what a scene's lead scores, and gains with its cosine
+_CONTEXT = 0.1  # the weight of a crop's surroundings
+_AHEAD = 6  # moments that are being looked at
+_BRIDGED = 2.0  # seconds between unverified hits that count as one appearance
+
+log = logging.getLogger("streamproc")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    lead: Lead
+    moment: Moment
+    keyframe: sqlite3.Row
+    can_verify: bool
+
+
+class Search:
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        snapshot: Snapshot,
+        examiner: Examiner,
+        pool: Executor,
+        patience: int,
+    ) -> None:
+        self._db, self._snapshot, self._examiner = db, snapshot, examiner
+        self._pool, self._patience = pool, patience
+        self._videos: dict[int, tuple[Holding, str | None]] = {}
+        self._told: set[Holding] = set()
+
+    def shortlist(self, query: Query) -> list[tuple[Lead, int]]:
+        """Leads, best first, each with the number of its example."""
+        embedder, best = self._examiner.stages["embed"], dict[int, tuple[Lead, int]]()
+
+        def leads(artwork: Artwork) -> list[Lead]:
+            return Ballot(embedder.network, artwork, self._pool).leads(self._snapshot, self._pool)
+
+        around = {
+            lead.keyframe: lead.score
+            for own in query.surroundings
+            for lead in leads(Artwork(**vars(own)))
+        }
+        for number, example in enumerate(query.examples):
+            scenes = self._snapshot.scenes(
+                embedder.vectors([example.rgb])[0], embedder.scenes.alike
+            )
+            whole = [Lead(_SCENE + cosine - embedder.scenes.alike, k, None) for k, cosine in scenes]
+            for lead in [*leads(Artwork(**vars(example))), *whole]:
+                lead = lead._replace(score=lead.score + _CONTEXT * around.get(lead.keyframe, 0))
+                if lead.score > (
+                    best[lead.keyframe][0].score if lead.keyframe in best else _HOPELESS
+                ):
+                    best[lead.keyframe] = lead, number
+        return sorted(best.values(), key=lambda own: -own[0].score)
+
+    def finds(self, query: Query) -> Iterator[Find]:
+        queries, entries = Queries.of([query]), self._entries(query)
+        spans: dict[Holding, list[tuple[float, float]]] = defaultdict(list)
+        guesses: list[_Entry] = []
+
+        def is_news(moment: Moment) -> bool:
+            return not any(
+                start - 1e-3 <= moment.time <= end for start, end in spans[moment.holding]
+            )
+
+        def checks() -> Iterator[tuple[_Entry, Future[bool]]]:
+            for entry in entries:
+                if not entry.can_verify:
+                    guesses.append(entry)
+                    if entry.lead.score < _PROMISING and len(guesses) > self._patience:
+                        return
+                elif is_news(entry.moment):
+                    yield entry, self._pool.submit(self._examiner.shows, entry.moment, queries)
+
+        coming, misses = checks(), 0
+        waiting = deque(islice(coming, _AHEAD))
+        while waiting and misses < self._patience:
+            entry, check = waiting.popleft()
+            waiting.extend(islice(coming, 1))
+            if not is_news(moment := entry.moment):
+                continue
+            misses += 1
+            try:
+                items = self._examiner.appearance(moment, queries) if check.result() else []
+            except SourceError as error:
+                self._tell(moment.holding, f"cannot be read now ({error})")
+                guesses.append(entry)
+                continue
+            if items and isinstance(last := items[-1], Disappeared):
+                own = spans[moment.holding]
+                is_repeat = any(start < last.end and last.start < end for start, end in own)
+                own.append((last.start, last.end))
+                if not is_repeat:
+                    misses = 0
+                    yield Find(moment.holding, items)
+        if waiting:
+            log.warning(
+                "%s: stopped after %d moments in a row without it; more --patience may find more",
+                query.name,
+                self._patience,
+            )
+        for _, check in waiting:
+            check.cancel()
+        rest = takewhile(lambda entry: _chance(entry.lead) >= max(query.threshold, 0.1), entries)
+        yield from self._unverified([*guesses, *(e for e in rest if not e.can_verify)], query)
+
+    def _entries(self, query: Query) -> Iterator[_Entry]:
+        for lead, example in self.shortlist(query):
+            # Gone if its video has been removed.
+            if row := self._db.execute(
+                "SELECT * FROM keyframes WHERE number = ?", [lead.keyframe]
+            ).fetchone():
+                holding, problem = self._video(row["video"])
+                outline = (
+                    None if lead.outline is None else lead.outline / (row["width"], row["height"])
+                )
+                if problem:
+                    self._tell(holding, problem)
+                yield _Entry(
+                    lead,
+                    Moment(holding, row["time"], query.name, example, outline),
+                    row,
+                    not problem,
+                )
+
+    def _video(self, number: int) -> tuple[Holding, str | None]:
+        """With the reason, if it cannot be read as it was."""
+        if number not in self._videos:
+            row = self._db.execute("SELECT * FROM videos WHERE id = ?", [number]).fetchone()
+            holding, problem = catalogue.holding(row), None
+            if not holding.path:
+                problem = "was a stream, which is not kept"
+            elif not (now := self._examiner.reader.identify(Input(holding.name, holding.path))):
+                problem = f"is no longer at {holding.path}"
+            elif now[1] != row["content"]:
+                problem = "has changed since it was indexed"
+            self._videos[number] = holding, problem
+        return self._videos[number]
+
+    def _tell(self, holding: Holding, problem: str) -> None:
+        if holding not in self._told:
+            self._told.add(holding)
+            log.warning("%s %s, so any hits in it are unverified", holding.name, problem)
+
+    def _unverified(self, entries: list[_Entry], query: Query) -> Iterator[Find]:
+        likely = [e for e in entries if _chance(e.lead) >= query.threshold and self._box(e, query)]
+        runs: list[tuple[list[_Entry], float]] = []
+        for entry in sorted(likely, key=lambda e: (e.keyframe["video"], e.moment.time)):
+            (end,) = self._db.execute(
+                "SELECT max(time) FROM keyframes WHERE video = ? AND number BETWEEN ? AND ?",
+                [
+                    entry.keyframe["video"],
+                    entry.lead.keyframe,
+                    entry.lead.keyframe + entry.lead.span,
+                ],
+            ).fetchone()
+            if (
+                runs
+                and runs[-1][0][0].moment.holding == entry.moment.holding
+                and entry.moment.time <= runs[-1][1] + _BRIDGED
+            ):
+                runs[-1] = [*runs[-1][0], entry], max(end, runs[-1][1])
+            else:
+                runs.append(([entry], end))
+        for run, end in runs:
+            yield self._guess(run, round(end, 3), query)
+
+    def _outline(self, entry: _Entry) -> Floats:
+        size = entry.keyframe["displayed_width"], entry.keyframe["displayed_height"]
+        return corners(*size) + 0.5 if entry.moment.outline is None else entry.moment.outline * size
+
+    def _box(self, entry: _Entry, query: Query) -> tuple[int, int, int, int] | None:
+        """None if the query's regions rule it out."""
+        size = entry.keyframe["displayed_width"], entry.keyframe["displayed_height"]
+        outline = self._outline(entry).clip(0, size).round()
+        x0, y0, x1, y1 = map(int, (*outline.min(0), *outline.max(0)))
+        return (x0, y0, x1, y1) if query.allows((x0, y0, x1, y1), size) else None
+
+    def _guess(self, run: list[_Entry], end: float, query: Query) -> Find:
+        best, holding = max(run, key=lambda entry: entry.lead.score), run[0].moment.holding
+        start, clock = round(run[0].moment.time, 3), best.keyframe["clock"]
+        name = content_id(holding.name, query.name, start, clock)
+        shared: dict[str, Any] = {
+            "source": holding.name,
+            "appearance": name,
+            "query": query.name,
+            "verified": False,
+        }
+        shared |= {"score": round(_chance(best.lead), 6), "box": self._box(best, query)}
+        size = best.keyframe["displayed_width"], best.keyframe["displayed_height"]
+        outline = tuple(map(tuple, self._outline(best).round(1).tolist()))
+        events: list[Any] = [
+            Appeared(time=start, **shared),
+            Disappeared(time=end, start=start, end=end, reason="gone", **shared),
+        ]
+        timed = [replace(e, utc=in_utc(clock + e.time)) if clock else e for e in events]
+        return Find(
+            holding,
+            [
+                Sighted(name, round(best.moment.time, 3), size, (outline,), (shared["score"],)),
+                *timed,
+            ],
+        )
+
+
+def _chance(lead: Lead) -> float:
+    """Of a hit that nothing has verified, which is never certain."""
+    return 0.9 / (1 + math.exp(_STEEPNESS * (_EVEN_ODDS - lead.score)))

@@ -1,0 +1,163 @@
+"""Segments: FAISS files that never change. Shards are sealed into them, and they are merged."""
+
+import math
+import os
+import secrets
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import faiss
+import numpy as np
+
+from streamproc_stages.archive.codes import KEYFRAME, empty_index
+from streamproc_stages.models.vocabulary import CODE_BYTES
+
+MOST_UNSEALED = 400_000  # patches, which are all compared with every query
+MOST_IN_SEGMENT = 8_000_000  # which bounds the memory that a merge takes
+_MERGED_AT_ONCE = 4
+
+Transaction = Callable[[], AbstractContextManager[sqlite3.Connection]]
+
+
+def unpack(shards: Sequence[sqlite3.Row]) -> dict[str, Any]:
+    """Their arrays, joined."""
+    kinds = {"words": "<u2", "ids": "<i8", "codes": "u1", "scenes": "<i8", "vectors": "<f2"}
+    joined = {
+        key: np.frombuffer(b"".join(s[key] for s in shards), kind) for key, kind in kinds.items()
+    }
+    width = len(joined["vectors"]) // max(len(joined["scenes"]), 1)
+    joined["vectors"] = joined["vectors"].reshape(len(joined["scenes"]), width)
+    return joined | {"codes": joined["codes"].reshape(-1, CODE_BYTES)}
+
+
+class Segment(NamedTuple):
+    inverted: Any
+    sizes: Any
+    """How many patches each word has. FAISS knows, but takes long to say."""
+    scenes: Any
+    """The keyframes that have one of `vectors`."""
+    vectors: Any
+
+
+def read(folder: Path, name: str, mapped: bool) -> Segment:
+    arrays = [np.load(folder / f"{name}.{kind}.npy", "r") for kind in Segment._fields[1:]]
+    flags = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY if mapped else 0
+    with (folder / f"{name}.faiss").open("rb") as file:  # FAISS takes only UTF-8 names
+        return Segment(faiss.read_index(f"/dev/fd/{file.fileno()}", flags), *arrays)
+
+
+def write(folder: Path, index: Any, scenes: Any, vectors: Any) -> str:
+    name = f"segment-{secrets.token_hex(8)}"
+    sizes = np.array([index.invlists.list_size(word) for word in range(index.nlist)], np.int32)
+    savers: dict[str, Callable[[Any], object]] = {
+        "faiss": lambda file: faiss.write_index(index, f"/dev/fd/{file.fileno()}"),
+        "sizes.npy": lambda file: np.save(file, sizes),
+        "scenes.npy": lambda file: np.save(file, scenes),
+        "vectors.npy": lambda file: np.save(file, vectors),
+    }
+    for suffix, save in savers.items():
+        with (folder / f"{name}.{suffix}").open("wb") as file:
+            save(file)
+            file.flush()
+            os.fsync(file.fileno())
+    return name
+
+
+def indexed(words: Any, ids: Any, codes: Any) -> Any:
+    index = empty_index()
+    index.add_sa_codes(np.hstack([words[:, None].view(np.uint8), codes]), ids)
+    return index
+
+
+class Tidier:
+    """Each step writes a new segment, and then swaps it in by one transaction."""
+
+    def __init__(self, folder: Path, transaction: Transaction) -> None:
+        self._folder, self._transaction = folder, transaction
+
+    def tidy(self, is_final: bool) -> None:
+        faiss.omp_set_num_threads(1)
+        self._seal(is_final)
+        removals, segments = self._rows("rowid, * FROM removals"), self._rows("* FROM segments")
+        for segment in segments:
+            if own := [
+                r
+                for r in removals
+                if r["first"] <= segment["last"] and segment["first"] <= r["last"]
+            ]:
+                self._rewrite([segment], own)
+        with self._transaction() as db:
+            db.executemany(
+                "DELETE FROM removals WHERE rowid = ?", [(r["rowid"],) for r in removals]
+            )
+        while alike := self._to_merge():
+            self._rewrite(alike, [])
+        known = {segment["name"] for segment in self._rows("name FROM segments")}
+        for path in self._folder.glob("segment-*"):
+            if path.name.partition(".")[0] not in known:
+                path.unlink()
+        with self._transaction() as db:
+            db.executescript("PRAGMA incremental_vacuum")
+
+    def _rows(self, selection: str) -> list[sqlite3.Row]:
+        with self._transaction() as db:
+            return db.execute(f"SELECT {selection}").fetchall()
+
+    def _seal(self, is_final: bool) -> None:
+        """A small archive stays unsealed, and so is searched exactly."""
+        ((patches,),), is_large = (
+            self._rows("total(patches) FROM shards"),
+            self._rows("1 FROM segments"),
+        )
+        if patches >= MOST_UNSEALED or (patches and is_final and is_large):
+            shards = self._rows("* FROM shards ORDER BY first")
+            own = unpack(shards)
+            index = indexed(own["words"], own["ids"], own["codes"])
+            self._swap(
+                "DELETE FROM shards WHERE first = :first",
+                shards,
+                index,
+                own["scenes"],
+                own["vectors"],
+            )
+
+    def _to_merge(self) -> list[sqlite3.Row]:
+        def tier(segment: sqlite3.Row) -> int:
+            return int(math.log(max(segment["patches"] / MOST_UNSEALED, 1), _MERGED_AT_ONCE))
+
+        small = self._rows(
+            f"* FROM segments WHERE patches < {MOST_IN_SEGMENT // _MERGED_AT_ONCE} ORDER BY patches"
+        )
+        tiers = (list(own)[:_MERGED_AT_ONCE] for _, own in groupby(small, tier))
+        return next((own for own in tiers if len(own) == _MERGED_AT_ONCE), [])
+
+    def _rewrite(self, segments: Sequence[sqlite3.Row], removals: Sequence[sqlite3.Row]) -> None:
+        index, scenes, vectors = empty_index(), [], []
+        for segment in segments:
+            other, _, numbers, own = read(self._folder, segment["name"], mapped=False)
+            index.invlists.merge_from(other.invlists, 0)
+            index.ntotal += other.ntotal
+            stays = np.ones(len(numbers), bool)
+            for removal in removals:
+                stays &= (numbers < removal["first"]) | (numbers > removal["last"])
+            if stays.any():
+                scenes.append(numbers[stays])
+                vectors.append(own[stays])
+        for removal in removals:
+            index.remove_ids(
+                faiss.IDSelectorRange(removal["first"] << KEYFRAME, removal["last"] + 1 << KEYFRAME)
+            )
+        joined = [np.concatenate(own or [np.empty(0, int)]) for own in (scenes, vectors)]
+        self._swap("DELETE FROM segments WHERE name = :name", segments, index, *joined)
+
+    def _swap(self, deletion: str, old: Sequence[sqlite3.Row], index: Any, *scenes: Any) -> None:
+        name = write(self._folder, index, *scenes) if index.ntotal or len(scenes[0]) else None
+        with self._transaction() as db:
+            db.executemany(deletion, map(dict, old))
+            if name:
+                span = min(row["first"] for row in old), max(row["last"] for row in old)
+                db.execute("INSERT INTO segments VALUES (?, ?, ?, ?)", [name, *span, index.ntotal])

@@ -1,0 +1,73 @@
+"""Searches an archive, and puts the answer in order and in the journal."""
+
+import logging
+import secrets
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from streamproc.core.events import Appeared, Disappeared, Event
+from streamproc.core.frame import End, Opened
+from streamproc.core.library import Find, Holding, Library
+from streamproc.core.passes import Claim
+from streamproc.launch.setup import Setup
+from streamproc.runtime.recorder import Recorder
+from streamproc.runtime.runner import settings_of
+from streamproc.runtime.tail import Tail
+from streamproc.store.journal import Journal
+
+SURE = 0.995
+
+
+def search_archive(library: Library, folder: Path, setup: Setup) -> Generator[Event, None, None]:
+    line, settings = (
+        {spec.name: spec for spec in setup.plan.specs},
+        settings_of(setup.plan)(setup.queries),
+    )
+    found: set[str] = set()
+    with ExitStack() as stack:
+        journal = setup.journal and stack.enter_context(
+            closing(Journal(setup.journal, setup.retention))
+        )
+        recorder, run = Recorder(journal or None, _raise), secrets.token_hex()
+        tails: dict[Holding, Tail] = {}
+
+        def tail(holding: Holding) -> Tail:
+            if holding not in tails:
+                place = recorder.begin(Claim(holding.name, run, holding.path or "", settings))[0]
+                tails[holding] = Tail(place, recorder, lambda _: settings)
+                tails[holding].take(Opened(holding.seconds))
+            return tails[holding]
+
+        finds = stack.enter_context(closing(library.search(folder, setup.queries, line)))
+        for find in _best_first(finds):
+            own = tail(find.holding)
+            while recorder.take(0):  # what an earlier run left open is not this search's news
+                pass
+            for item in find.items:
+                is_event = isinstance(item, Appeared | Disappeared)
+                own.take(replace(item, path=find.holding.path) if is_event else item)  # type: ignore[type-var]
+            while isinstance(event := recorder.take(0), Appeared | Disappeared):
+                found.add(event.query)
+                yield event
+        for holding, own in tails.items():
+            own.take(End(holding.seconds))
+    for name in setup.queries.by_name.keys() - found:
+        logging.getLogger("streamproc").warning("%s: not found", name)
+
+
+def _best_first(finds: Iterable[Find]) -> Iterator[Find]:
+    """Those that nothing could noticeably outscore come at once."""
+    rest = []
+    for find in finds:
+        score = getattr(find.items[-1], "score", 0)
+        if score >= SURE:
+            yield find
+        else:
+            rest.append((score, find))
+    yield from (find for _, find in sorted(rest, key=lambda own: -own[0]))
+
+
+def _raise(error: Exception) -> None:
+    raise error
