@@ -1,6 +1,6 @@
 """Writes the videos and photos that `benchmarks.features` times."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -44,20 +44,25 @@ def passers_by(seconds: int) -> Iterator[Picture]:
         yield picture
 
 
+def spliced(path: Path, pieces: Sequence[Path]) -> None:
+    """The packets of pieces that were encoded alike, which saves encoding a long video."""
+    with av.open(str(path), "w") as target:
+        copy, offset = None, 0
+        for piece in pieces:
+            with av.open(str(piece)) as source:
+                stream = source.streams.video[0]
+                copy = copy or target.add_stream_from_template(stream)
+                for packet in source.demux(stream):
+                    if packet.pts is not None and packet.dts is not None:
+                        packet.pts, packet.dts = packet.pts + offset, packet.dts + offset
+                        packet.stream = copy
+                        target.mux(packet)
+                offset += stream.duration or 0
+
+
 def repeated(path: Path, make: Callable[[Path], object], times: int) -> None:
-    """One piece's packets over and over, which saves encoding a long video."""
-    piece = path.with_name("piece.mp4")
-    make(piece)
-    with av.open(str(piece)) as source, av.open(str(path), "w") as target:
-        stream = source.streams.video[0]
-        copy, length = target.add_stream_from_template(stream), stream.duration or 0
-        for turn in range(times):
-            source.seek(0)
-            for packet in source.demux(stream):
-                if packet.pts is not None and packet.dts is not None:
-                    packet.pts, packet.dts = packet.pts + turn * length, packet.dts + turn * length
-                    packet.stream = copy
-                    target.mux(packet)
+    make(piece := path.with_name("piece.mp4"))
+    spliced(path, [piece] * times)
     piece.unlink()
 
 

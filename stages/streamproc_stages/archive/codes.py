@@ -21,6 +21,7 @@ from streamproc_stages.vision.patches import Followed
 Ids = NDArray[np.int64]
 
 KEYFRAME, LEVEL, ROW, COLUMN = 35, 31, 20, 8  # each field's lowest bit
+SHRINKAGE = 0.92  # of a high cosine, when one side has been coded
 
 
 def fields(ids: Ids) -> tuple[Ids, Ids, Ids, Ids, Ids]:

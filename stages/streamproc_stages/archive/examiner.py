@@ -30,6 +30,7 @@ from streamproc_stages.vision.geometry import Floats
 
 _LEAD = 2.5  # seconds before a hit at which watching starts
 _WEAK = 0.4  # of the threshold: a sighting that the tracker may yet confirm
+_HOLD = 0.5
 _OPEN_FILES = 8  # for each thread
 _SLACK = 1e-3
 
@@ -40,8 +41,8 @@ class Moment:
     time: float
     query: str
     example: int
-    outline: Floats | None
-    """In shares of the picture's sides."""
+    outlines: Floats
+    """As in a `Lead`, but in shares of the picture's sides."""
 
 
 class Examiner:
@@ -59,7 +60,7 @@ class Examiner:
         for seeker in chain(*(own.values() for own in self._seekers.values())):
             seeker.close()
 
-    def shows(self, moment: Moment, queries: Queries) -> bool:
+    def shows(self, moment: Moment, queries: Queries, whole: bool = False) -> bool:
         """Whether that one frame is worth watching around."""
         frame = next(
             (item for item in self._items(moment, moment.time) if isinstance(item, Frame)), None
@@ -69,10 +70,10 @@ class Examiner:
         pixels = frame[Decoded].pixels()
         height, width = pixels.rgb.shape[:2]
         frame = frame.add(pixels, queries, self._hints(moment, pixels.rgb.shape))
-        if moment.outline is None or frame[Decoded].still:
+        if whole or not len(moment.outlines) or frame[Decoded].still:
             frame = self._examine(frame.add(Focus(((0, 0, width, height),), frame[Decoded].still)))
         else:
-            frame = self._probe(frame.add(Candidates(frame[Hints].items)), Sightings)
+            frame = self._probe(frame.add(Candidates(frame[Hints].items, _HOLD)), Sightings)
         least = _WEAK * queries.by_name[moment.query].threshold
         return any(sighting.score >= least for sighting in frame[Sightings].items)
 
@@ -132,7 +133,7 @@ class Examiner:
         for stage in self.stages.values():
             (part,) = stage.process([frame])
             if isinstance(part, Candidates) and Hints in frame:
-                part = Candidates(part.items + frame[Hints].items)
+                part = Candidates(part.items + frame[Hints].items, _HOLD)
             frame = frame.add(part)
         return frame
 
@@ -143,11 +144,8 @@ class Examiner:
         return frame
 
     def _hints(self, moment: Moment, shape: tuple[int, ...]) -> Hints:
-        if moment.outline is None:
-            return Hints(())
-        return Hints(
-            (Candidate(moment.query, moment.example, moment.outline * np.array(shape[1::-1])),)
-        )
+        outlines = moment.outlines * np.array(shape[1::-1])
+        return Hints(tuple(Candidate(moment.query, moment.example, own) for own in outlines))
 
     def _items(self, moment: Moment, start: float) -> Iterator[Item]:
         holding = moment.holding

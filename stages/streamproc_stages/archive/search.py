@@ -7,8 +7,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
+from itertools import count, islice, takewhile
 from typing import Any
+
+import numpy as np
 
 from streamproc import (
     Appeared,
@@ -30,12 +32,14 @@ from streamproc_stages.archive.snapshot import Snapshot
 from streamproc_stages.vision.artwork import Artwork
 from streamproc_stages.vision.geometry import Floats, corners
 
-_HOPELESS = 0.03  # a lead's score
+_HOPELESS = 0.004  # a lead's score
 _PROMISING = 0.12
 _EVEN_ODDS, _STEEPNESS = 0.27, 20.0  # turn a lead's score into an unverified hit's
-_SCENE = 0.2  # what a scene's lead scores, and gains with its cosine
+_SCENE = 0.06  # what a scene's lead scores, and gains with its cosine
 _CONTEXT = 0.1  # the weight of a crop's surroundings
-_AHEAD = 6  # moments that are being looked at
+_FAVOURED = 12  # moments that are searched whole, in case the shortlist has the pose wrong
+_PER_FIND = 0.1  # more patience: what appears often also appears in hard ways
+_AHEAD = 16  # moments that are being looked at
 _BRIDGED = 2.0  # seconds between unverified hits that count as one appearance
 
 log = logging.getLogger("streamproc")
@@ -79,7 +83,10 @@ class Search:
             scenes = self._snapshot.scenes(
                 embedder.vectors([example.rgb])[0], embedder.scenes.alike
             )
-            whole = [Lead(_SCENE + cosine - embedder.scenes.alike, k, None) for k, cosine in scenes]
+            whole = [
+                Lead(_SCENE + cosine - embedder.scenes.alike, k, np.empty((0, 4, 2)))
+                for k, cosine in scenes
+            ]
             for lead in [*leads(Artwork(**vars(example))), *whole]:
                 lead = lead._replace(score=lead.score + _CONTEXT * around.get(lead.keyframe, 0))
                 if lead.score > (
@@ -92,6 +99,7 @@ class Search:
         queries, entries = Queries.of([query]), self._entries(query)
         spans: dict[Holding, list[tuple[float, float]]] = defaultdict(list)
         guesses: list[_Entry] = []
+        numbers = count()
 
         def is_news(moment: Moment) -> bool:
             return not any(
@@ -105,11 +113,16 @@ class Search:
                     if entry.lead.score < _PROMISING and len(guesses) > self._patience:
                         return
                 elif is_news(entry.moment):
-                    yield entry, self._pool.submit(self._examiner.shows, entry.moment, queries)
+                    yield (
+                        entry,
+                        self._pool.submit(
+                            self._examiner.shows, entry.moment, queries, next(numbers) < _FAVOURED
+                        ),
+                    )
 
-        coming, misses = checks(), 0
+        coming, misses, finds = checks(), 0, 0
         waiting = deque(islice(coming, _AHEAD))
-        while waiting and misses < self._patience:
+        while waiting and misses < self._patience * (1 + _PER_FIND * finds):
             entry, check = waiting.popleft()
             waiting.extend(islice(coming, 1))
             if not is_news(moment := entry.moment):
@@ -126,13 +139,13 @@ class Search:
                 is_repeat = any(start < last.end and last.start < end for start, end in own)
                 own.append((last.start, last.end))
                 if not is_repeat:
-                    misses = 0
+                    misses, finds = 0, min(finds + 1, 20)
                     yield Find(moment.holding, items)
         if waiting:
             log.warning(
                 "%s: stopped after %d moments in a row without it; more --patience may find more",
                 query.name,
-                self._patience,
+                misses,
             )
         for _, check in waiting:
             check.cancel()
@@ -146,14 +159,12 @@ class Search:
                 "SELECT * FROM keyframes WHERE number = ?", [lead.keyframe]
             ).fetchone():
                 holding, problem = self._video(row["video"])
-                outline = (
-                    None if lead.outline is None else lead.outline / (row["width"], row["height"])
-                )
+                outlines = lead.outlines / (row["width"], row["height"])
                 if problem:
                     self._tell(holding, problem)
                 yield _Entry(
                     lead,
-                    Moment(holding, row["time"], query.name, example, outline),
+                    Moment(holding, row["time"], query.name, example, outlines),
                     row,
                     not problem,
                 )
@@ -202,7 +213,7 @@ class Search:
 
     def _outline(self, entry: _Entry) -> Floats:
         size = entry.keyframe["displayed_width"], entry.keyframe["displayed_height"]
-        return corners(*size) + 0.5 if entry.moment.outline is None else entry.moment.outline * size
+        return next(iter(entry.moment.outlines * size), corners(*size) + 0.5)
 
     def _box(self, entry: _Entry, query: Query) -> tuple[int, int, int, int] | None:
         """None if the query's regions rule it out."""

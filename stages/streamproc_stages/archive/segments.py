@@ -17,7 +17,7 @@ from streamproc_stages.archive.codes import KEYFRAME, empty_index
 from streamproc_stages.models.vocabulary import CODE_BYTES
 
 MOST_UNSEALED = 400_000  # patches, which are all compared with every query
-MOST_IN_SEGMENT = 8_000_000  # which bounds the memory that a merge takes
+MOST_IN_SEGMENT = 12_000_000  # which bounds the memory that a merge takes
 _MERGED_AT_ONCE = 4
 
 Transaction = Callable[[], AbstractContextManager[sqlite3.Connection]]
@@ -109,12 +109,15 @@ class Tidier:
 
     def _seal(self, is_final: bool) -> None:
         """A small archive stays unsealed, and so is searched exactly."""
-        ((patches,),), is_large = (
-            self._rows("total(patches) FROM shards"),
-            self._rows("1 FROM segments"),
-        )
-        if patches >= MOST_UNSEALED or (patches and is_final and is_large):
-            shards = self._rows("* FROM shards ORDER BY first")
+        ((patches,),) = self._rows("total(patches) FROM shards")
+        is_large = bool(self._rows("1 FROM segments"))
+        while patches >= MOST_UNSEALED or (patches and is_final and is_large):
+            sizes = np.cumsum(
+                [size for (size,) in self._rows("patches FROM shards ORDER BY first")]
+            )
+            count = max((sizes <= MOST_IN_SEGMENT).sum(), 1)
+            shards = self._rows(f"* FROM shards ORDER BY first LIMIT {count}")
+            patches, is_large = max(patches - sizes[count - 1], 0), True
             own = unpack(shards)
             index = indexed(own["words"], own["ids"], own["codes"])
             self._swap(

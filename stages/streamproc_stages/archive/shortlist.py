@@ -20,6 +20,8 @@ from streamproc_stages.vision.views import CELLS, simulate
 _DESCRIPTORS = 768  # that stand for the cells of all an example's views
 _LEAST_MERIT, _FREE_MERIT = 0.25, 0.1
 _MOST_HITS, _MOST_VOTES = 150_000, 120_000
+_MOST_FITS, _PLACES = 10_000, 4
+_SQUARE = 48  # pixels
 _TILE = 8  # cells
 _BINS = 22  # bits
 
@@ -27,8 +29,8 @@ _BINS = 22  # bits
 class Lead(NamedTuple):
     score: float
     keyframe: int
-    outline: Floats | None
-    """In the keyframe's working pixels. None if it is the whole scene that is alike."""
+    outlines: Floats
+    """(n, 4, 2), best first, in working pixels. None of them if it is the scene that is alike."""
     span: int = 0
     """Keyframes for which it stayed."""
 
@@ -53,7 +55,7 @@ class Ballot:
         self._trust = np.exp(0.5 * size - 0.3 * turn - 1.5 * sameness) / CELLS
 
     def leads(self, snapshot: Snapshot, pool: Executor) -> list[Lead]:
-        """The best for each keyframe, best first."""
+        """One for each of the best keyframes, best first."""
         common = self._commonness
         ids, rows, cosines = snapshot.similar(
             self._descriptors, common + _LEAST_MERIT * (1 - common), pool
@@ -77,21 +79,21 @@ class Ballot:
         scores = np.bincount(which, votes[kept])
         spans = np.bincount(which, votes[kept] * span[hit[kept]]) / scores
 
+        # Each keyframe's best fits, of which one lies in any small square.
         order = np.argsort(-scores, kind="stable")
-        best = order[np.sort(np.unique(fits[order] >> 36, return_index=True)[1])]
-        fits = fits[best]
+        fits, scores, spans = fits[order], scores[order], spans[order].astype(int)
         corners = (np.column_stack([fits & 4095, fits >> 12 & 4095]) - 64) * STRIDE
-        outlines = self._outlines[fits >> 24 & 255] + corners[:, None] + 0.5
-        outlines = outlines * zoom_of(fits >> 32 & 15)[:, None, None] - 0.5
-        return list(
-            map(
-                Lead,
-                scores[best].tolist(),
-                (fits >> 36).tolist(),
-                outlines,
-                spans[best].astype(int).tolist(),
-            )
-        )
+        zooms, views = zoom_of(fits >> 32 & 15), fits >> 24 & 255
+        centres = (self._outlines.mean(1)[views] + corners) * zooms[:, None] // _SQUARE + 8
+        squares = fits >> 36 << 24 | centres.astype(np.int64).clip(0) @ [1, 4096]
+        leads: dict[int, list[int]] = {}
+        for k in np.sort(np.unique(squares, return_index=True)[1])[:_MOST_FITS].tolist():
+            leads.setdefault(int(fits[k]) >> 36, []).append(k)
+        outlines = (self._outlines[views] + corners[:, None] + 0.5) * zooms[:, None, None] - 0.5
+        return [
+            Lead(float(scores[own[0]]), keyframe, outlines[own[:_PLACES]], int(spans[own[0]]))
+            for keyframe, own in leads.items()
+        ]
 
 
 def _grouped(cells: torch.Tensor, dtype: torch.dtype) -> tuple[Floats, Ids]:

@@ -13,7 +13,7 @@ import torch
 
 from streamproc import UsageError
 from streamproc_stages.archive import segments
-from streamproc_stages.archive.codes import Ids, decode, words_near
+from streamproc_stages.archive.codes import SHRINKAGE, Ids, decode, words_near
 from streamproc_stages.models.describer import sortable
 from streamproc_stages.vision.geometry import Floats
 
@@ -50,7 +50,7 @@ class Snapshot:
 
     def similar(self, cells: Floats, least: Floats, pool: Executor) -> Hits:
         """The patches whose cosine to one of `cells` exceeds its `least`."""
-        scaled = np.asarray(cells / least[:, None], np.float32)
+        scaled = np.asarray(cells / (SHRINKAGE * least[:, None]), np.float32)
         found = list(self._compare_all(scaled))
         if self._segments:
             probes = self._probes(cells)

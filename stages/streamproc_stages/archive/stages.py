@@ -46,7 +46,7 @@ class PatchPicker(BatchStage):
     stays_with_previous = True
 
     most: int = option(
-        1024, "Cells for each keyframe; thrice that for a still.", least=16, most=16384
+        1536, "Cells for each keyframe; twice that for a still.", least=16, most=16384
     )
 
     def process(self, frames: Sequence[Frame]) -> list[Patches]:
@@ -54,7 +54,7 @@ class PatchPicker(BatchStage):
 
         results = []
         for frame in frames:
-            embedding, most = frame[Embedding], self.most * (3 if frame[Focus].thorough else 1)
+            embedding, most = frame[Embedding], self.most * (2 if frame[Focus].thorough else 1)
             results.append(
                 Patches(*salient(embedding.grids(), most), embedding.vectors[:1].ravel())
             )
