@@ -1,6 +1,6 @@
 """Find when and where an example image appears in video."""
 
-from streamproc.api import index, search, watch
+from streamproc.api import index, report, search, watch
 from streamproc.core.errors import (
     JournalError,
     SinkError,
@@ -119,6 +119,7 @@ __all__ = [
     "open_database",
     "option",
     "read_image",
+    "report",
     "search",
     "watch",
 ]

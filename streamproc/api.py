@@ -2,13 +2,18 @@
 
 from collections import deque
 from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 from streamproc.core.errors import UsageError
 from streamproc.core.events import Event
+from streamproc.core.options import checked_options
 from streamproc.core.queries import DEFAULT_THRESHOLD
 from streamproc.launch.inputs import Sources
-from streamproc.launch.line import DEFAULT_LINE, INDEX_LINE, Options, Workers, library
+from streamproc.launch.line import DEFAULT_LINE, INDEX_LINE, Options, Workers, library, source_of
 from streamproc.launch.pipeline import Pipeline
 from streamproc.launch.queries import Location, QueryArguments
 from streamproc.launch.run import Run
@@ -119,3 +124,28 @@ def search(
     return search_archive(
         library(**{} if patience is None else {"patience": patience}), Path(archive), setup
     )
+
+
+def report(
+    journal: Location,
+    folder: Location,
+    *,
+    threshold: float = 0,
+    bridge: float = 0,
+    shortest: float = 0,
+    stills: bool = False,
+    clips: bool = False,
+    annotated: bool = False,
+) -> list[dict[str, Any]]:
+    """Write an exposure report of `journal` into `folder`, and return the rows of its summary."""
+    from streamproc.reports.book import Book
+    from streamproc.reports.exposure import Filter
+    from streamproc.reports.writer import Report
+
+    given = {"threshold": threshold, "bridge": bridge, "shortest": shortest}
+    rules = Filter(**checked_options("report", Filter, given))
+    extras = compress(("stills", "clips", "annotated"), (stills, clips, annotated))
+    with closing(Book(Path(journal))) as book:
+        made = Report(book, rules)
+        made.write(Path(folder), Path(journal).stem, source_of(DEFAULT_LINE, {}), set(extras))
+    return [asdict(figures) for _, figures, _ in made.measured]

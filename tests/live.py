@@ -21,6 +21,7 @@ _INSTALL = {
     "mosquitto": "apt install mosquitto",
     "ip": "apt install iproute2",
     "docker-compose": "micromamba install -c conda-forge docker-compose",
+    "chromium": "apt install chromium",
     "etcd": "micromamba install -c conda-forge etcd",
     "kube-apiserver": "micromamba install -c conda-forge kubernetes-server",
     "kubectl": "micromamba install -c conda-forge kubernetes-client",

@@ -78,7 +78,7 @@ def model(args: argparse.Namespace) -> dict[str, object]:
     return {name: value for name in _MODEL if (value := getattr(args, name)) is not None}
 
 
-def add_line(parser: argparse.ArgumentParser, default: Sequence[str] = DEFAULT_LINE) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument(
         "--set",
@@ -87,6 +87,10 @@ def add_line(parser: argparse.ArgumentParser, default: Sequence[str] = DEFAULT_L
         metavar="STAGE.OPTION=VALUE",
         help="set an option; `streamproc inspect STAGE` lists them",
     )
+
+
+def add_line(parser: argparse.ArgumentParser, default: Sequence[str] = DEFAULT_LINE) -> None:
+    add_options(parser)
     parser.add_argument(
         "--stages",
         metavar="STAGE,...",
@@ -95,12 +99,16 @@ def add_line(parser: argparse.ArgumentParser, default: Sequence[str] = DEFAULT_L
     parser.set_defaults(default_line=default)
 
 
+def options(args: argparse.Namespace) -> dict[str, dict[str, object]]:
+    found = {"embed": chosen} if (chosen := model(args)) else {}
+    for stage, key, value in settings("--set", "STAGE.OPTION=VALUE", args.set):
+        found.setdefault(stage, {})[key] = value
+    return found
+
+
 def line(args: argparse.Namespace) -> tuple[list[str], dict[str, dict[str, object]]]:
     """The stages, and their options."""
-    options = {"embed": chosen} if (chosen := model(args)) else {}
-    for stage, key, value in settings("--set", "STAGE.OPTION=VALUE", args.set):
-        options.setdefault(stage, {})[key] = value
-    return listed([args.stages]) if args.stages else list(args.default_line), options
+    return listed([args.stages]) if args.stages else list(args.default_line), options(args)
 
 
 def add_key(parser: Any) -> None:

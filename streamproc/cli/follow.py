@@ -6,6 +6,7 @@ import logging
 import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import closing, redirect_stdout, suppress
 from pathlib import Path
 
@@ -31,15 +32,21 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="keep events, sightings and stills in FILE, and resume from it",
     )
-    add("--http", metavar="[HOST:]PORT", help="serve /metrics and /health, on localhost by default")
+    add(
+        "--http",
+        metavar="[HOST:]PORT",
+        help="serve the dashboard, /metrics and /health, on localhost by default",
+    )
 
 
 def output_fields(args: argparse.Namespace) -> dict[str, object]:
     fields: dict[str, object] = {"journal": args.journal} if args.journal else {}
-    if args.http:
-        host, _, port = args.http.rpartition(":")
-        fields["http"] = {"port": port} | ({"host": host.strip("[]")} if host else {})
-    return fields
+    return fields | ({"http": http_table(args.http)} if args.http else {})
+
+
+def http_table(given: str) -> dict[str, object]:
+    host, _, port = given.rpartition(":")
+    return {"port": port, "host": host.strip("[]")} if host else {"port": port}
 
 
 class _Reloader:
@@ -71,8 +78,10 @@ class _Reloader:
         return "unreadable"
 
 
-def follow(pipeline: Pipeline, args: argparse.Namespace) -> int:
-    """Returns the exit status."""
+def follow(
+    pipeline: Pipeline, args: argparse.Namespace, then: Callable[[Run], object] | None = None
+) -> int:
+    """Returns the exit status. `then` is called when the run is over."""
     reloader = _Reloader(pipeline.origin[0]) if pipeline.origin else None
     run, signals, failed = pipeline.prepare(), [], False
 
@@ -91,8 +100,10 @@ def follow(pipeline: Pipeline, args: argparse.Namespace) -> int:
     output = sys.stdout  # carries events only, whatever Ray or a stage may print
     with redirect_stdout(sys.stderr), run.start(), closing(Display(run)) as display:
         catch_signals()  # Ray puts its own in
-        for name, port in run.ports.items():
-            log.info("%s: port %d", name, port)
+        if run.link:
+            log.info("the dashboard is at %s", run.link)
+        for name in run.ports.keys() - {"http"}:
+            log.info("listening on port %d", run.ports[name])
         for result in run.results(_REFRESH):
             if signals:
                 run.stop()
@@ -108,6 +119,8 @@ def follow(pipeline: Pipeline, args: argparse.Namespace) -> int:
                 line = json.dumps(result.to_dict()) if as_json else readable(result, width)
                 print(line, file=output, flush=True)
             display.refresh()
+    if then:
+        then(run)
     if args.stats and run.meters:
         print(*statistics(run.meters), sep="\n", file=sys.stderr)
     if signals and (signals[0] == signal.SIGINT or _is_cut_short(run)):

@@ -7,7 +7,20 @@ import os
 import sys
 from typing import NoReturn
 
-from streamproc.cli import embed, evaluate, index, inspect, keys, record, run, search, watch, worker
+from streamproc.cli import (
+    embed,
+    evaluate,
+    index,
+    inspect,
+    keys,
+    record,
+    report,
+    run,
+    search,
+    serve,
+    watch,
+    worker,
+)
 from streamproc.cli.terminal import Complaints, complain
 from streamproc.core.errors import StreamprocError, UsageError
 
@@ -28,7 +41,20 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", dest="name", required=True
     )
-    for module in (watch, run, index, search, worker, record, keys, evaluate, embed, inspect):
+    for module in (
+        watch,
+        run,
+        index,
+        search,
+        report,
+        serve,
+        worker,
+        record,
+        keys,
+        evaluate,
+        embed,
+        inspect,
+    ):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

@@ -1,37 +1,66 @@
 """Still images on disk, for examples and for sources."""
 
+import io
 from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from streamproc.core.errors import SourceError
 
 IMAGE_SUFFIXES = frozenset(
-    {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+    f".{suffix}"
+    for suffix in "avif bmp heic heif jfif jpeg jpg png ppm svg tif tiff webp".split()  # noqa: SIM905
 )
 MAX_PIXELS = 80_000_000
-_FORMATS = ["AVIF", "BMP", "GIF", "ICO", "JPEG", "PNG", "PPM", "TIFF", "WEBP"]
+_FORMATS = ["AVIF", "BMP", "GIF", "HEIF", "ICO", "JPEG", "PNG", "PPM", "TIFF", "WEBP"]
 
 
 def read_image(path: Path) -> NDArray[np.uint8]:
-    """RGBA (height, width, 4), upright. Raises `SourceError` with the cause."""
+    """RGBA (height, width, 4), upright, in sRGB. Raises `SourceError` with the cause."""
+    _register_heif()
     try:
-        with Image.open(path, formats=_FORMATS) as stored:
+        try:
+            opened = Image.open(path, formats=_FORMATS)
+        except UnidentifiedImageError:
+            from streamproc.core.svg import render_svg
+
+            opened = Image.open(render_svg(path))
+        with opened as stored:
             if stored.width * stored.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            image = ImageOps.exif_transpose(stored)
-            if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            return np.array(image.convert("RGBA"))
+            return np.array(_in_srgb(ImageOps.exif_transpose(stored)))
     except Image.DecompressionBombError:
         raise SourceError(f"the image has more than {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise SourceError(f"not an image in a known format ({', '.join(_FORMATS)})") from None
-    except (OSError, SyntaxError, ValueError) as error:
+        raise SourceError(f"not an image in a known format ({', '.join(_FORMATS)}, SVG)") from None
+    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError) as error:
         raise SourceError(getattr(error, "strerror", None) or str(error)) from None
+
+
+@cache
+def _register_heif() -> None:
+    import pi_heif
+
+    pi_heif.register_heif_opener()
+
+
+def _in_srgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if (profile := image.info.get("icc_profile")) and image.mode in ("CMYK", "RGB", "RGBA"):
+        with suppress(ImageCms.PyCMSError):  # a broken profile is no reason to refuse the picture
+            mode = "RGB" if image.mode == "CMYK" else image.mode
+            srgb = ImageCms.createProfile("sRGB")
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode)
+                or image
+            )  # type: ignore[arg-type]
+    return image.convert("RGBA")
 
 
 def on_grey(rgba: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -55,6 +55,8 @@ class Reached(Portable):
     """The reason in the source's `End`, once there is one."""
     settings: str | None = None
     """As in `Claim`, if they may have changed."""
+    picture: bytes | None = None
+    """A small JPEG of the latest frame, now and then."""
 
 
 class Store(Protocol):

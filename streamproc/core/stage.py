@@ -69,6 +69,10 @@ class Source(Stage, ABC):
         says so with `Unwatched`.
         """
 
+    def knows(self, path: str) -> bool:
+        """Whether a file of that name would be taken from a folder."""
+        return False
+
     def identify(self, source: Input) -> tuple[str, str] | None:
         """For a file: its full path, and text that changes when it does."""
         return None

@@ -1,6 +1,7 @@
 """Everything that describes a run, from the API, the command line or a pipeline file."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from streamproc.core.errors import UsageError
 from streamproc.core.options import checked_options
 from streamproc.core.queries import DEFAULT_THRESHOLD
+from streamproc.launch.extras import Extras
 from streamproc.launch.inputs import Sources, find_inputs
 from streamproc.launch.line import (
     DEFAULT_LINE,
@@ -21,7 +23,7 @@ from streamproc.launch.line import (
 )
 from streamproc.launch.network import Network
 from streamproc.launch.pipeline_file import read_pipeline
-from streamproc.launch.queries import Location, QueryArguments, as_list, load_queries
+from streamproc.launch.queries import Location, QueryArguments, as_list, extended, load_queries
 from streamproc.launch.run import Changes, Run
 from streamproc.launch.setup import Http, Setup, check_expectations, sink_specs
 from streamproc.store.retention import Retention
@@ -67,7 +69,15 @@ class Pipeline:
 
     def prepare(self) -> Run:
         """Check it, without starting."""
-        return Run(self._load(), self.network, self._change())
+        return Run(self._load(), self.network, self._change(), self._dashboard)
+
+    def _dashboard(self, run: Run, http: Http, stack: ExitStack) -> tuple[int, str]:
+        from streamproc.launch.desk import Desk
+        from streamproc.web.server import Server
+
+        desk = stack.enter_context(closing(Desk([], self.options, run)))
+        server = stack.enter_context(closing(Server(desk, http.host, http.port)))
+        return server.port, server.link
 
     def _change(self) -> Changes:
         return Changes(
@@ -97,12 +107,12 @@ class Pipeline:
         sources = find_inputs(self.sources, reader, self.live, self.patient)
         check_expectations(queries, sources)
         journal, retention = _journal(self.journal)
+        for name, pictures in Extras(journal) if journal and self.patient else ():
+            if name in queries.by_name or pictures["examples"]:
+                queries = extended(queries, name, pictures, self.threshold, reader)
         if not journal and not self.network.recorder and (self.sinks or "clip" in stages):
             raise UsageError("sinks and clips come from a journal: name one")
-        http = None
-        if self.http is not None:
-            table = self.http if isinstance(self.http, Mapping) else {"port": self.http}
-            http = Http(**checked_options("http", Http, table))
+        http = None if self.http is None else Http.of(self.http)
         runners = None if self.runners is None else Replicas.of("runners", self.runners)
         if runners and not runners.replicas:
             raise UsageError("runners.replicas must be at least 1")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,6 +84,24 @@ def load_queries(arguments: QueryArguments, threshold: float, reader: Source) ->
     return Queries.of(queries)
 
 
+def extended(
+    queries: Queries, name: str, pictures: Mapping[str, Locations], threshold: float, reader: Source
+) -> Queries:
+    """With more examples or negatives for `name`, which need not be there yet."""
+    if not (known := queries.by_name.get(name)):
+        return Queries.of(
+            [*queries, *load_queries({name: cast(QuerySpec, pictures)}, threshold, reader)]
+        )
+    loader = _Loader(reader)
+    examples, negatives = (
+        tuple(loader.examples(as_list(pictures.get(k, ())))) for k in ("examples", "negatives")
+    )
+    query = _keyed(
+        replace(known, examples=known.examples + examples, negatives=known.negatives + negatives)
+    )
+    return Queries.of((queries.by_name | {name: query}).values())
+
+
 def _keyed(query: Query) -> Query:
     digest = hashlib.blake2b(digest_size=16)
     for buffer in wire.encode({"query": query}):
@@ -100,6 +118,7 @@ class _Loader:
     def __init__(self, reader: Source) -> None:
         self._reader = reader
         self._count = 0
+        self._surroundings: list[Example] = []
 
     def query(self, name: str, spec: Mapping[str, Any]) -> Query:
         for key in spec.keys() - QuerySpec.__annotations__:
@@ -109,13 +128,13 @@ class _Loader:
             raise UsageError("it has no example")
         if lists["absent_on"] and not spec.get("absent"):
             raise UsageError("absent_on needs absent, the seconds after which to report it")
-        self._surroundings: list[Example] = []
+        self._surroundings = []
         return Query(
             name,
-            examples=tuple(self._examples(lists["examples"])),
+            examples=tuple(self.examples(lists["examples"])),
             surroundings=tuple(self._surroundings),
             threshold=float(_THRESHOLD.checked("threshold", spec["threshold"])),
-            negatives=tuple(self._examples(lists["negatives"])),
+            negatives=tuple(self.examples(lists["negatives"])),
             region=tuple(map(parse_area, lists["region"])),
             ignore=tuple(map(parse_area, lists["ignore"])),
             colour=bool(_SWITCH.checked("colour", spec.get("colour", False))),
@@ -124,7 +143,7 @@ class _Loader:
             absent_on=tuple(lists["absent_on"]),
         )
 
-    def _examples(self, locations: list[str]) -> Iterator[Example]:
+    def examples(self, locations: list[str]) -> Iterator[Example]:
         if any("://" in location for location in locations):  # not echoed: it may hold a password
             raise UsageError("an example must be a file, not a URL")
         for cut in map(Cut.parse, locations):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,9 +11,9 @@ from streamproc.core.events import Event
 from streamproc.core.queries import Queries
 from streamproc.launch.inputs import SourceSpec, find_inputs
 from streamproc.launch.network import Network
-from streamproc.launch.queries import Locations, QuerySpec, load_queries
+from streamproc.launch.queries import Locations, QuerySpec, extended, load_queries
 from streamproc.launch.services import Services
-from streamproc.launch.setup import Setup, check_expectations
+from streamproc.launch.setup import Http, Setup, check_expectations
 from streamproc.runtime.board import SourceStatus
 from streamproc.runtime.courier import Courier
 from streamproc.runtime.meter import Meter
@@ -34,15 +35,20 @@ class Run:
     It ends by itself when its last source does. A change that raises `UsageError` changes nothing.
     """
 
-    def __init__(self, setup: Setup, network: Network, changes: Changes) -> None:
+    def __init__(
+        self, setup: Setup, network: Network, changes: Changes, dashboard: "Dashboard"
+    ) -> None:
         self.setup, self._changes = setup, changes
         self._services = Services(network)
+        self._dashboard = dashboard
+        self.link: str | None = None
+        """To the dashboard, with its token, if `http` is set."""
         self._changing = threading.Lock()
         self.refused_edit: str | None = None
         """Why the file, as it is now, is not what runs."""
 
     def start(self) -> Self:
-        self._services.start(self.setup, self)
+        self._services.start(self.setup, self._open_dashboard)
         return self
 
     def __enter__(self) -> Self:
@@ -105,6 +111,15 @@ class Run:
             queries = self.setup.queries.by_name | added.by_name
             self._apply(replace(self.setup, queries=Queries.of(queries.values())))
 
+    def extend_query(self, name: str, examples: Locations = (), negatives: Locations = ()) -> None:
+        """Add pictures to a query, which is made if there is none of that name."""
+        with self._changing:
+            pictures = {"examples": examples, "negatives": negatives}
+            queries = extended(
+                self.setup.queries, name, pictures, self._changes.threshold, self.setup.reader
+            )
+            self._apply(replace(self.setup, queries=queries))
+
     def remove_query(self, name: str) -> None:
         with self._changing:
             if name not in self.setup.queries.by_name:
@@ -150,6 +165,11 @@ class Run:
         return list(self.setup.queries.by_name)
 
     @property
+    def recent(self) -> list[Event]:
+        """The last few events."""
+        return self._services.recorder.recent()
+
+    @property
     def couriers(self) -> list[Courier]:
         return list(self._services.couriers)
 
@@ -166,6 +186,14 @@ class Run:
         """Those of `http`, `listen` and `record` that are in use. Useful if 0 was asked for."""
         return self._services.ports
 
+    def _open_dashboard(self, stack: ExitStack) -> None:
+        if self.setup.http:
+            self._services.ports["http"], self.link = self._dashboard(self, self.setup.http, stack)
+
     def _apply(self, setup: Setup) -> None:
         self._services.update(setup)
         self.setup = setup
+
+
+Dashboard = Callable[[Run, Http, ExitStack], tuple[int, str]]
+"""Starts one that ends with the stack, and returns its port and its link."""

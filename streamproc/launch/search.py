@@ -35,7 +35,9 @@ def search_archive(library: Library, folder: Path, setup: Setup) -> Generator[Ev
 
         def tail(holding: Holding) -> Tail:
             if holding not in tails:
-                place = recorder.begin(Claim(holding.name, run, holding.path or "", settings))[0]
+                place = recorder.begin(
+                    Claim(holding.name, f"search:{run}", holding.path or "", settings)
+                )[0]
                 tails[holding] = Tail(place, recorder, lambda _: settings)
                 tails[holding].take(Opened(holding.seconds))
             return tails[holding]

@@ -4,7 +4,7 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +24,6 @@ from streamproc.runtime.runner import Crew, Runner, Terms
 from streamproc.store.archived import Archived
 from streamproc.store.journal import Journal
 from streamproc.transport.endpoints import Address
-from streamproc.web.view import View
 
 _PATIENCE, _PATIENCE_WHEN_STOPPED = 10.0, 2.0  # seconds for sinks at the end
 
@@ -64,7 +63,7 @@ class Services:
         self._remote: RemoteStore | None = None
         self._stopped, self._has_ended = threading.Event(), False
 
-    def start(self, setup: Setup, view: View) -> None:
+    def start(self, setup: Setup, open_dashboard: Callable[[ExitStack], None]) -> None:
         with self._stack:
             self.recorder = Recorder(self._open_store(setup), self._fail)
             self._stack.callback(self._close_couriers)
@@ -72,11 +71,7 @@ class Services:
             if self._journal and not self._network.record:
                 self.recorder.announce(self._journal.recover())
             self.crew = self._stack.enter_context(closing(self._hire(setup)))
-            if setup.http:
-                from streamproc.web.server import Server, operations
-
-                server = Server(operations(view), setup.http.host, setup.http.port)
-                self.ports["http"] = self._stack.enter_context(closing(server)).port
+            open_dashboard(self._stack)
             self.update(setup)
             overseer = threading.Thread(target=self._oversee, name="overseer", daemon=True)
             overseer.start()

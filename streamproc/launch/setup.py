@@ -22,6 +22,12 @@ class Http:
     port: int = option(0, "0 for any that is free.", least=0, most=65535)
     host: str = option("127.0.0.1", "0.0.0.0 for every interface.")
 
+    @classmethod
+    def of(cls, given: object) -> "Http":
+        return cls(
+            **checked_options("http", cls, given if isinstance(given, Mapping) else {"port": given})
+        )
+
 
 @dataclass(frozen=True)
 class Setup:

@@ -23,6 +23,8 @@ class SourceStatus:
     """How many of each kind."""
     showing: set[str] = field(default_factory=set)
     """The queries that are on screen."""
+    picture: tuple[float, bytes] | None = None
+    """The time of a recent frame, and a small JPEG of it."""
 
     @property
     def is_done(self) -> bool:
@@ -33,6 +35,12 @@ class SourceStatus:
         return max(self.reached.time - self.began - self.unwatched, 0)
 
     @property
+    def coverage(self) -> float | None:
+        """The share of this run's time that was watched."""
+        whole = self.reached.time - self.began + (self.lag or 0) * (self.state == "lost")
+        return min(self.watched / whole, 1) if whole > 0 else None
+
+    @property
     def lag(self) -> float | None:
         """For a live source, the age in seconds of the last moment that was examined."""
         if self.reached.clock is None or self.is_done:
@@ -41,6 +49,8 @@ class SourceStatus:
 
     def advance(self, reached: Reached) -> None:
         self.reached = reached
+        if reached.picture:
+            self.picture = reached.time, reached.picture
         if reached.outcome:
             self.state = reached.outcome
         elif self.state != "lost" and reached.time > self.began:

@@ -21,6 +21,7 @@ class Recorder:
         self.keeps_records = store is not None
         self.board: dict[str, SourceStatus] = {}
         self._unread: deque[Event | SourceError] = deque()
+        self._recent: deque[Event] = deque(maxlen=100)
         self._changed = threading.Condition()
         self._is_heeded, self._is_closed = True, False
 
@@ -89,6 +90,10 @@ class Recorder:
                 raise EOFError
             return self._unread.popleft() if self._unread else None
 
+    def recent(self) -> list[Event]:
+        with self._changed:
+            return list(self._recent)
+
     def stop_waiting(self) -> None:
         """No one may be taking events any more, so never wait for room again."""
         with self._changed:
@@ -107,6 +112,7 @@ class Recorder:
             elif len(self._unread) >= UNREAD_BESIDE_A_JOURNAL:
                 self._unread.popleft()
             self._unread.append(result)
+            self._recent.extend([result] if isinstance(result, Event) else [])
             self._changed.notify_all()
 
     def _do_without(self, error: JournalError) -> None:

@@ -1,14 +1,18 @@
 """The stream stages after the workers, for one input, and the way from them to the recorder."""
 
+import io
 import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from PIL import Image
+
 from streamproc.core.errors import SourceError
 from streamproc.core.events import Event, SourceLost, SourceReady, Unwatched, content_id, in_utc
 from streamproc.core.frame import End, Frame, Opened, Pulse, Tick
+from streamproc.core.parts import Pixels
 from streamproc.core.passes import Entry, Place, Reached
 from streamproc.core.queries import Queries
 from streamproc.core.records import Evidence, Note, Ongoing, Sighted, Still
@@ -16,6 +20,7 @@ from streamproc.core.stage import Item, StreamStage, feed
 from streamproc.runtime.recorder import Recorder
 
 _WRITE_EVERY = 0.5  # seconds; an event is written at once
+_PICTURE_EVERY = 2.0
 
 log = logging.getLogger("streamproc")
 
@@ -32,7 +37,7 @@ class Tail:
         self._salt: object = place.edition
         self._entries: list[Entry] = []
         self._ongoing: dict[str, Ongoing] = {}
-        self._written_at = 0.0
+        self._written_at = self._pictured_at = 0.0
         self._is_lost = self._was_given_up = False
         self._spoilt: str | None = None
         """Why frames have been failing since `reached`."""
@@ -62,14 +67,26 @@ class Tail:
             and self._recorder.keeps_records
             and item[Queries] is not self._queries
         ):
+            if self._queries:
+                self._write()  # what was found so far belongs to the old settings
             self._queries = item[Queries]
             self.reached = replace(self.reached, settings=self._settings(item[Queries]))
+        if isinstance(item, Frame) and Pixels in item and self.reached.duration != 0:
+            self._picture(item[Pixels])
         if self._was_given_up:
             # The recorder has closed our appearances, so those that go on must begin anew.
             lost = SourceLost(source=self._place.source, time=round(self.reached.time, 3), cause="")
             self._was_given_up = False
             self._pass_on(own for own in feed(self.stages, lost) if own is not lost)
         self._feed(item)
+
+    def _picture(self, pixels: Pixels) -> None:
+        if time.monotonic() - self._pictured_at > _PICTURE_EVERY:
+            self._pictured_at, step = time.monotonic(), max(max(pixels.rgb.shape) // 640, 1)
+            Image.fromarray(pixels.rgb[::step, ::step]).save(
+                jpeg := io.BytesIO(), "JPEG", quality=60
+            )
+            self.reached = replace(self.reached, picture=jpeg.getvalue())
 
     def spoil(self, error: SourceError) -> None:
         """A live frame could not be examined."""
@@ -116,8 +133,8 @@ class Tail:
         self._written_at = time.monotonic()
         written = self._recorder.write(self._place, entries, self.reached)
         self._was_given_up |= any(isinstance(e, SourceReady) and e not in entries for e in written)
-        if self.reached.settings:
-            self.reached = replace(self.reached, settings=None)
+        if self.reached.settings or self.reached.picture:
+            self.reached = replace(self.reached, settings=None, picture=None)
 
     def _stamped(self, event: Any) -> Any:
         if self.reached.clock is not None:

@@ -79,6 +79,7 @@ def _add_pass(db: Database, claim: Claim, settings: int, edition: int) -> int:
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)""",
         [text(claim.source), edition, claim.content, path, settings, reached or 0, reached, clock],
     )
+    db.execute("INSERT INTO changes VALUES (?, ?, ?)", [added.lastrowid, reached or 0, settings])
     return added.lastrowid or 0
 
 
@@ -91,12 +92,7 @@ def write(db: Database, place: Place, entries: Sequence[Entry], reached: Reached
         ready = SourceReady(source=place.source, time=latest, utc=in_utc(reached.clock + latest))
         entries, state = [ready, *entries], "watching"
     if reached.settings:
-        # A file whose queries change midway has been watched whole for neither set.
-        db.execute(
-            """UPDATE passes SET settings = :new, is_mixed = path IS NOT NULL
-            WHERE id = :id AND settings != :new""",
-            {"new": settings_id(db, reached.settings), "id": place.number},
-        )
+        _change_settings(db, place.number, settings_id(db, reached.settings), latest or 0)
     for entry in entries:
         if isinstance(entry, Appeared):
             _open(db, place.number, entry)
@@ -123,6 +119,17 @@ def write(db: Database, place: Place, entries: Sequence[Entry], reached: Reached
         ],
     )
     return events
+
+
+def _change_settings(db: Database, number: int, settings: int, since: float) -> None:
+    last = "SELECT settings FROM changes WHERE pass = ? ORDER BY rowid DESC"
+    if db.execute(last, [number]).fetchone()[0] != settings:
+        # A file whose queries change midway has been watched whole for neither set.
+        db.execute(
+            "UPDATE passes SET settings = ?, is_mixed = path NOT NULL WHERE id = ?",
+            [settings, number],
+        )
+        db.execute("INSERT INTO changes VALUES (?, ?, ?)", [number, since, settings])
 
 
 def interrupt(db: Database, number: int) -> list[Event]:
@@ -167,7 +174,7 @@ def _open(db: Database, number: int, event: Appeared) -> None:
     closing = Disappeared(**shared, start=event.time, end=event.time, reason="interrupted")
     db.execute(
         """INSERT OR IGNORE INTO appearances
-        SELECT ?, id, settings, ?, ?, ?, ?, ?, ? FROM passes WHERE id = ?""",
+        SELECT ?, id, settings, ?, ?, ?, ?, ?, ?, NULL FROM passes WHERE id = ?""",
         [
             *(event.appearance, text(event.query), event.time, event.time, event.score),
             *(json.dumps(closing.to_dict()), time.time(), number),
@@ -200,11 +207,11 @@ def _add(db: Database, number: int, entry: Entry) -> bool:
 
 
 def _update(db: Database, entry: Ongoing | Disappeared) -> None:
-    """One that has been closed stays closed, but its runner may yet tell its true end."""
+    """One that has been closed stays as its event told of it."""
     event = entry.closing if isinstance(entry, Ongoing) else entry
     db.execute(
         """UPDATE appearances SET start = :start, end = :end, score = :score, written = :now,
-        closing = :closing WHERE id = :id AND (closing IS NOT NULL OR :closing IS NULL)""",
+        closing = :closing WHERE id = :id AND closing IS NOT NULL""",
         vars(event)
         | {"id": event.appearance, "now": time.time()}
         | {"closing": json.dumps(event.to_dict()) if isinstance(entry, Ongoing) else None},

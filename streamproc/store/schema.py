@@ -21,6 +21,12 @@ CREATE TABLE passes (
     written REAL NOT NULL
 );
 CREATE INDEX passes_by_source ON passes (source, id);
+CREATE TABLE changes (
+    pass INTEGER NOT NULL REFERENCES passes,
+    time REAL NOT NULL,
+    settings INTEGER NOT NULL REFERENCES settings
+);
+CREATE INDEX changes_by_pass ON changes (pass);
 CREATE TABLE appearances (
     id TEXT PRIMARY KEY,
     pass INTEGER NOT NULL REFERENCES passes,
@@ -30,7 +36,8 @@ CREATE TABLE appearances (
     end REAL NOT NULL,
     score REAL NOT NULL,
     closing TEXT,
-    written REAL NOT NULL
+    written REAL NOT NULL,
+    review TEXT
 );
 CREATE INDEX appearances_by_pass ON appearances (pass, start);
 CREATE INDEX open_appearances ON appearances (pass) WHERE closing IS NOT NULL;
@@ -45,6 +52,7 @@ CREATE TABLE events (
     UNIQUE (pass, id)
 );
 CREATE INDEX events_by_appearance ON events (appearance);
+CREATE INDEX gaps ON events (pass) WHERE kind = 'unwatched';
 CREATE TABLE sightings (
     appearance TEXT NOT NULL REFERENCES appearances ON DELETE CASCADE,
     time REAL NOT NULL,

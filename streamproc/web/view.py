@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from streamproc.core.events import Event
 from streamproc.runtime.board import SourceStatus
 from streamproc.runtime.courier import Courier
 from streamproc.runtime.meter import Meter
@@ -14,6 +15,9 @@ class View(Protocol):
 
     @property
     def queries(self) -> Sequence[str]: ...
+
+    @property
+    def recent(self) -> Sequence[Event]: ...
 
     @property
     def couriers(self) -> Sequence[Courier]: ...

@@ -29,7 +29,7 @@ from streamproc_stages.parts import Candidate, Candidates, Focus, Hints
 from streamproc_stages.vision.geometry import Floats
 
 _LEAD = 2.5  # seconds before a hit at which watching starts
-_WEAK = 0.4  # of the threshold: a sighting that the tracker may yet confirm
+_WEAK = 0.54  # of the threshold: a sighting that the tracker may yet confirm
 _HOLD = 0.5
 _OPEN_FILES = 8  # for each thread
 _SLACK = 1e-3
@@ -154,7 +154,9 @@ class Examiner:
             return self.reader.read(source)  # type: ignore[no-any-return]
         own = self._seekers.setdefault(threading.get_ident(), {})
         known = own.pop(holding) if holding in own else None
-        own[holding] = known or Seeker(source, self.reader.lines, holding.seconds)
+        own[holding] = known or Seeker(
+            source, self.reader.lines, self.reader.video, holding.seconds
+        )
         if len(own) > _OPEN_FILES:
             own.pop(next(iter(own))).close()
         return own[holding].items(start)

@@ -44,7 +44,11 @@ class Archive(Library):
             from streamproc_stages.archive.snapshot import Snapshot
 
             snapshot, log = Snapshot(folder, db), logging.getLogger("streamproc")
-            with closing(Examiner(line)) as examiner, ThreadPoolExecutor(min(cores(), 8)) as pool:
+            with (
+                closing(snapshot),
+                closing(Examiner(line)) as examiner,
+                ThreadPoolExecutor(min(cores(), 8)) as pool,
+            ):
                 search = Search(db, snapshot, examiner, pool, self.patience)
                 for query in queries:
                     yield from search.finds(query)

@@ -18,6 +18,7 @@ from streamproc import (
     Find,
     Holding,
     Input,
+    Item,
     Queries,
     Query,
     Sighted,
@@ -34,11 +35,12 @@ from streamproc_stages.vision.geometry import Floats, corners
 
 _HOPELESS = 0.004  # a lead's score
 _PROMISING = 0.12
-_EVEN_ODDS, _STEEPNESS = 0.27, 20.0  # turn a lead's score into an unverified hit's
+_EVEN_ODDS, _STEEPNESS = 0.2, 25.0  # turn a lead's score into an unverified hit's
 _SCENE = 0.06  # what a scene's lead scores, and gains with its cosine
 _CONTEXT = 0.1  # the weight of a crop's surroundings
 _FAVOURED = 12  # moments that are searched whole, in case the shortlist has the pose wrong
 _PER_FIND = 0.1  # more patience: what appears often also appears in hard ways
+_LEAST_REST = 1.0  # seconds
 _AHEAD = 16  # moments that are being looked at
 _BRIDGED = 2.0  # seconds between unverified hits that count as one appearance
 
@@ -134,13 +136,9 @@ class Search:
                 self._tell(moment.holding, f"cannot be read now ({error})")
                 guesses.append(entry)
                 continue
-            if items and isinstance(last := items[-1], Disappeared):
-                own = spans[moment.holding]
-                is_repeat = any(start < last.end and last.start < end for start, end in own)
-                own.append((last.start, last.end))
-                if not is_repeat:
-                    misses, finds = 0, min(finds + 1, 20)
-                    yield Find(moment.holding, items)
+            if rest := _outside(items, spans[moment.holding], moment.time):
+                misses, finds = 0, min(finds + 1, 20)
+                yield Find(moment.holding, rest)
         if waiting:
             log.warning(
                 "%s: stopped after %d moments in a row without it; more --patience may find more",
@@ -179,7 +177,7 @@ class Search:
             elif not (now := self._examiner.reader.identify(Input(holding.name, holding.path))):
                 problem = f"is no longer at {holding.path}"
             elif now[1] != row["content"]:
-                problem = "has changed since it was indexed"
+                problem = "has changed since it was indexed, or was read with another decode.video"
             self._videos[number] = holding, problem
         return self._videos[number]
 
@@ -252,3 +250,27 @@ class Search:
 def _chance(lead: Lead) -> float:
     """Of a hit that nothing has verified, which is never certain."""
     return 0.9 / (1 + math.exp(_STEEPNESS * (_EVEN_ODDS - lead.score)))
+
+
+def _outside(items: list[Item], spans: list[tuple[float, float]], time: float) -> list[Item]:
+    """An appearance's items, cut to where it reaches beyond `spans`, to which it is added.
+
+    Begun at another frame, the tracker can follow a faint thing further than it did before.
+    """
+    if not items or not isinstance(last := items[-1], Disappeared):
+        return []
+    start = max([last.start, *(end for _, end in spans if end <= time)])
+    end = min([last.end, *(start for start, _ in spans if start >= time)])
+    spans.append((start, end))
+    if (start, end) == (last.start, last.end):
+        return items
+    if end - start < _LEAST_REST:
+        return []
+    name = content_id(last.appearance, start)
+    kept = [
+        replace(item, time=min(max(item.time, start), end)) if isinstance(item, Appeared) else item
+        for item in items[:-1]
+        if not isinstance(item, Sighted) or start <= item.time <= end
+    ]
+    whole: list[Any] = [*kept, replace(last, start=start, end=end, time=end)]
+    return [replace(item, appearance=name) for item in whole]

@@ -5,14 +5,15 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import faiss
 import numpy as np
 
+from streamproc import UsageError
 from streamproc_stages.archive.codes import KEYFRAME, empty_index
 from streamproc_stages.models.vocabulary import CODE_BYTES
 
@@ -34,20 +35,25 @@ def unpack(shards: Sequence[sqlite3.Row]) -> dict[str, Any]:
     return joined | {"codes": joined["codes"].reshape(-1, CODE_BYTES)}
 
 
-class Segment(NamedTuple):
-    inverted: Any
-    sizes: Any
-    """How many patches each word has. FAISS knows, but takes long to say."""
-    scenes: Any
-    """The keyframes that have one of `vectors`."""
-    vectors: Any
+class Segment:
+    """It stays readable after its files have been merged away, until it is closed."""
 
+    def __init__(self, folder: Path, name: str) -> None:
+        self.sizes, self.scenes, self.vectors = (
+            np.load(folder / f"{name}.{kind}.npy", "r") for kind in ("sizes", "scenes", "vectors")
+        )
+        """How many patches each word has; the keyframes that have a vector; and those vectors."""
+        self._file = (folder / f"{name}.faiss").open("rb")
 
-def read(folder: Path, name: str, mapped: bool) -> Segment:
-    arrays = [np.load(folder / f"{name}.{kind}.npy", "r") for kind in Segment._fields[1:]]
-    flags = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY if mapped else 0
-    with (folder / f"{name}.faiss").open("rb") as file:  # FAISS takes only UTF-8 names
-        return Segment(faiss.read_index(f"/dev/fd/{file.fileno()}", flags), *arrays)
+    def inverted(self, mapped: bool) -> Any:
+        flags = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY if mapped else 0
+        try:
+            return faiss.read_index(f"/dev/fd/{self._file.fileno()}", flags)
+        except RuntimeError:
+            raise UsageError(f"{self._file.name}: it is damaged") from None
+
+    def close(self) -> None:
+        self._file.close()
 
 
 def write(folder: Path, index: Any, scenes: Any, vectors: Any) -> str:
@@ -141,7 +147,8 @@ class Tidier:
     def _rewrite(self, segments: Sequence[sqlite3.Row], removals: Sequence[sqlite3.Row]) -> None:
         index, scenes, vectors = empty_index(), [], []
         for segment in segments:
-            other, _, numbers, own = read(self._folder, segment["name"], mapped=False)
+            with closing(Segment(self._folder, segment["name"])) as old:
+                other, numbers, own = old.inverted(mapped=False), old.scenes, old.vectors
             index.invlists.merge_from(other.invlists, 0)
             index.ntotal += other.ntotal
             stays = np.ones(len(numbers), bool)

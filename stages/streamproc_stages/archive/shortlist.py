@@ -81,7 +81,7 @@ class Ballot:
 
         # Each keyframe's best fits, of which one lies in any small square.
         order = np.argsort(-scores, kind="stable")
-        fits, scores, spans = fits[order], scores[order], spans[order].astype(int)
+        fits, scores, spans = fits[order], scores[order], spans[order].round().astype(int)
         corners = (np.column_stack([fits & 4095, fits >> 12 & 4095]) - 64) * STRIDE
         zooms, views = zoom_of(fits >> 32 & 15), fits >> 24 & 255
         centres = (self._outlines.mean(1)[views] + corners) * zooms[:, None] // _SQUARE + 8

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import faiss
 import numpy as np
@@ -18,7 +18,7 @@ from streamproc_stages.models.describer import sortable
 from streamproc_stages.vision.geometry import Floats
 
 _MOST_PROBES = 48  # words for each of a query's descriptors
-_BUDGET = 40_000_000  # patches that one example is compared with in the segments
+_BUDGET = 20_000_000  # patches that one example is compared with in the segments
 _PIECE = 2048
 
 
@@ -40,13 +40,17 @@ class Snapshot:
                 names = [name for (name,) in db.execute("SELECT name FROM segments")]
                 self._unsealed = segments.unpack(db.execute("SELECT * FROM shards").fetchall())
             try:
-                self._segments = [segments.read(folder, name, mapped=True) for name in names]
-            except (OSError, RuntimeError, ValueError, EOFError):
+                self._segments = [segments.Segment(folder, name) for name in names]
+            except (OSError, ValueError, EOFError):
                 if names == failed_with:
                     raise UsageError(
                         f"{folder}: one of its segments is missing or damaged"
                     ) from None
                 names, failed_with = None, names  # they have just been merged
+
+    def close(self) -> None:
+        for segment in self._segments:
+            segment.close()
 
     def similar(self, cells: Floats, least: Floats, pool: Executor) -> Hits:
         """The patches whose cosine to one of `cells` exceeds its `least`."""
@@ -54,9 +58,7 @@ class Snapshot:
         found = list(self._compare_all(scaled))
         if self._segments:
             probes = self._probes(cells)
-            found += pool.map(
-                lambda segment: _scan(segment.inverted, scaled, probes), self._segments
-            )
+            found += pool.map(lambda segment: _scan(segment, scaled, probes), self._segments)
         ids, rows, ratios = map(np.concatenate, zip(*found, strict=True))
         return Hits(ids, rows, ratios * least[rows])
 
@@ -112,8 +114,9 @@ class Snapshot:
         return probes
 
 
-def _scan(index: Any, scaled: Floats, probes: Ids) -> Hits:
+def _scan(segment: segments.Segment, scaled: Floats, probes: Ids) -> Hits:
     faiss.omp_set_num_threads(1)
+    index = segment.inverted(mapped=True)  # for this scan only, so that little stays in memory
     index.nprobe, asked = probes.shape[1], np.flatnonzero((probes >= 0).any(1))
     limits, ratios, ids = index.range_search_preassigned(
         scaled[asked], 1.0, probes[asked], np.zeros(probes[asked].shape, np.float32)

@@ -81,9 +81,7 @@ class Sharder(StreamStage):
         if self._follower is None:
             self._follower = PatchFollower(self.follow)
         size = pixels.rgb.shape[1::-1]
-        self._follower.add(
-            number, patches.cells, patches.places, frame[Focus].regions != ((0, 0, *size),)
-        )
+        self._follower.add(number, patches.cells, patches.places, frame[Focus].regions)
         self._keyframes.append((frame.time, *size, *pixels.displayed))
         if len(patches.vector):
             self._vectors[number] = patches.vector

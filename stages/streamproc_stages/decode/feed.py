@@ -40,6 +40,7 @@ def is_camera(location: str) -> bool:
 class Feed:
     source: Input
     lines: int
+    video: int
     timeout: float
     stall: float
     ca_file: str
@@ -107,7 +108,7 @@ class Feed:
         is_live = seems_live if self.source.live is None else self.source.live
         if is_live:  # a camera may answer a reconnect with, say, one still picture
             self.source = replace(self.source, live=True)
-        return Demuxer(opened, is_live, for_copying=Reel in self.source.wanted)
+        return Demuxer(opened, is_live, self.video, for_copying=Reel in self.source.wanted)
 
     def _packets(self, demuxer: Demuxer) -> Iterator[tuple[Track, Packet]]:
         track = demuxer.track

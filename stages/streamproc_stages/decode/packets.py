@@ -47,8 +47,16 @@ class Track:
 
 
 class Demuxer:
-    def __init__(self, container: InputContainer, is_live: bool, for_copying: bool = False) -> None:
-        stream = container.streams.best("video")
+    def __init__(
+        self, container: InputContainer, is_live: bool, number: int = 0, for_copying: bool = False
+    ) -> None:
+        """`number` chooses among the video streams, counting from 1."""
+        films = [
+            own for own in container.streams.video if not own.disposition & Disposition.attached_pic
+        ]
+        if number > len(films) > 0:
+            raise SourceError(f"it has no video stream {number}, only {len(films)}")
+        stream = films[number - 1] if number and films else container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.disposition & Disposition.attached_pic:
             raise SourceError("it holds no video")
         if stream.codec_context is None:

@@ -17,11 +17,11 @@ _STEADY = 1.5  # seconds by which a file with no jump in its timestamps may miss
 class Seeker:
     """For one thread, and one read at a time."""
 
-    def __init__(self, source: Input, lines: int, seconds: float) -> None:
+    def __init__(self, source: Input, lines: int, video: int, seconds: float) -> None:
         """`seconds` is how long it is known to play for."""
-        self._source, self._lines = source, lines
+        self._source, self._lines, self._video = source, lines, video
         self._container = open_file(source.location)
-        self._demuxer = Demuxer(self._container, is_live=False)
+        self._demuxer = Demuxer(self._container, False, video)
         track = self._demuxer.track
         track.decoder.thread_count = 1  # frame threads would have to fill up after each jump
         player = Player(source, lines)
@@ -55,7 +55,9 @@ class Seeker:
                     yield from items
                     return
         with open_file(self._source.location) as container:
-            yield from play_file(Demuxer(container, is_live=False), self._source, self._lines, 0)
+            yield from play_file(
+                Demuxer(container, False, self._video), self._source, self._lines, 0
+            )
 
     def _after_a_jump(self, start: float, lead: float) -> Iterator[Item]:
         track, player, origin = (

@@ -52,6 +52,9 @@ class Decoder(Source):
         least=64,
         most=4320,
     )
+    video: int = option(
+        0, "Which of several video streams, counting from 1. 0 is the main one.", least=0
+    )
     timeout: float = option(10.0, "Seconds to wait for a URL to open.", least=0.1, local=True)
     stall: float = option(
         4.0, "Seconds without data after which a live source is lost.", least=0.1, local=True
@@ -84,17 +87,24 @@ class Decoder(Source):
         names = [f"{argument.rstrip('/')}/{path.relative_to(folder)}" for path in paths]
         return [Input(name, name) for name in names or [argument]]
 
+    def knows(self, path: str) -> bool:
+        return Path(path).suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
+
     def identify(self, source: Input) -> tuple[str, str] | None:
         if source.maybe_live or not os.path.isfile(source.location):  # noqa: PTH113 (never raises)
             return None
         facts = (path := Path(source.location).resolve()).stat()
-        return str(path), f"{facts.st_size}:{facts.st_mtime_ns}"
+        return str(path), f"{facts.st_size}:{facts.st_mtime_ns}" + (
+            f":{self.video}" if self.video else ""
+        )
 
     def read(self, source: Input) -> Generator[Item, None, None]:
         path = Path(source.location)
         if source.maybe_live:
             trusted = authorities(self.ca_file)
-            feed = Feed(source, self.lines, self.timeout, self.stall, trusted, self.nvdec)
+            feed = Feed(
+                source, self.lines, self.video, self.timeout, self.stall, trusted, self.nvdec
+            )
             yield from Stream(feed, self.max_lag).items()
         elif path.is_dir():
             raise SourceError("the folder holds no videos or images")
@@ -104,13 +114,13 @@ class Decoder(Source):
         else:
             release_free_memory()
             with open_file(source.location, self.nvdec) as container:
-                demuxer = Demuxer(container, is_live=False, for_copying=Reel in source.wanted)
+                demuxer = Demuxer(container, False, self.video, for_copying=Reel in source.wanted)
                 yield from play_file(demuxer, source, self.lines, source.after or 0)
 
     def grab(self, location: str, time: float) -> NDArray[np.uint8]:
         shown = None
         with open_file(location) as container:
-            demuxer = Demuxer(container, is_live=False)
+            demuxer = Demuxer(container, False, self.video)
             for item in play_file(demuxer, Input(location, location), None, time):
                 if isinstance(item, Frame | End) and shown and item.time > time + 1e-3:
                     return shown[Decoded].pixels().rgb

@@ -3,6 +3,7 @@
 A place is a cell's column, row and level. Levels count half octaves, and 1 is the working size.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamproc_stages.models.compact import STRIDE
 from streamproc_stages.vision.geometry import Floats
-from streamproc_stages.vision.grids import Grids
+from streamproc_stages.vision.grids import Box, Grids
 from streamproc_stages.vision.search import COARSE_BONUS
 
 Places = NDArray[np.int16]
@@ -20,7 +21,7 @@ Places = NDArray[np.int16]
 _LEAST_WORTH = 0.0  # salience
 _SAME, _SAME_IN_PLACE = 0.75, 0.88  # cosines
 _REACH = 12  # cells that a patch may move between keyframes
-_MEMORY = 3  # keyframes for which a patch that has moved may be out of sight
+_MOST_MISSES = 1  # looks in a row without a patch; after more, it would be another appearance
 
 
 def zoom_of(levels: Floats) -> Floats:
@@ -65,14 +66,15 @@ class PatchFollower:
         self._sums = np.empty((0, 64), np.float32)
         self._places = self._now_at = np.empty((0, 3), np.int16)
         self._first = self._last = self._active = np.empty(0, np.int32)
+        self._misses = np.empty(0, np.int32)
         self._looks = torch.empty(0, 64)
         """The first descriptor of each active patch: what the store is still true to."""
 
     def __len__(self) -> int:
         return len(self._first)
 
-    def add(self, number: int, cells: Floats, places: Places, is_partial: bool) -> None:
-        """After a keyframe that `is_partial`, what was not looked at is still there."""
+    def add(self, number: int, cells: Floats, places: Places, regions: Sequence[Box]) -> None:
+        """Outside `regions`, in working pixels, everything is as it was."""
         cells = cells.astype(np.float32)
         alike, best = self._match(cells, places)
         is_kept = _mostly_new(places, alike < _SAME) | (not self._follows)
@@ -84,10 +86,16 @@ class PatchFollower:
         ).all(1)
         self._sums[patches[is_steady]] += cells[is_same][is_steady]
 
-        stays = self._last[self._active] > number - _MEMORY * (4 if is_partial else 1)
-        stays &= self._follows
+        x, y = ((self._now_at[:, :2] + 0.5) * STRIDE * zoom_of(self._now_at[:, 2:])).T
+        looked = np.any(
+            [(x0 <= x) & (x < x1) & (y0 <= y) & (y < y1) for x0, y0, x1, y1 in regions], 0
+        )
+        self._misses += looked
+        self._misses[best[is_same]] = 0
+        stays = (self._misses <= _MOST_MISSES) & self._follows
         born = np.full(is_kept.sum(), number, np.int32)
         self._active = np.concatenate([self._active[stays], len(self) + np.arange(len(born))])
+        self._misses = np.concatenate([self._misses[stays], 0 * born])
         self._now_at = np.concatenate([self._now_at[stays], places[is_kept]])
         self._looks = torch.cat(
             [self._looks[torch.from_numpy(stays)], torch.from_numpy(cells[is_kept])]

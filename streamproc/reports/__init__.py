@@ -1,0 +1,1 @@
+"""Exposure reports, made from a journal alone."""
