@@ -166,6 +166,20 @@ def test_a_runner_that_falls_silent_or_is_replaced_is_reported(stack, logos, tmp
     assert_pairs(log.events)
 
 
+def test_a_recorder_that_stalls_costs_no_source(stack, media, logos, tmp_path):
+    file, address = pipeline(tmp_path, media, "a"), f"tcp://127.0.0.1:{free_port()}"
+    recorder = stack.enter_context(running("record", file, "--listen", address))
+    until(lambda: recorder.has_said("listening"))
+    recorder.send_signal(signal.SIGSTOP)
+    runner = stack.enter_context(running("run", file, "--recorder", address))
+    until(lambda: runner.has_said("no answer"))
+    time.sleep(3)
+
+    recorder.send_signal(signal.SIGCONT)
+
+    assert runner.wait(60) == 0 and len(runner.log.join()) == 6
+
+
 def test_a_slow_worker_gets_less_work(stack, logos):
     fields = {"stages": ["count", "square", "tell"], "workers": {"square": 0}}
     run = stack.enter_context(

@@ -4,6 +4,7 @@ import re
 import shutil
 import ssl
 import subprocess
+import time
 
 import pytest
 
@@ -104,6 +105,23 @@ def test_a_playlist_that_stops_and_goes_on_repeats_and_loses_nothing(film, tmp_p
 
     found = [(e["start"], e["end"]) for e in log.all("disappeared")]
     assert found[-1] == SPANS[1] and found[0][0] == 0.5 and not log.all("unwatched")
+
+
+def test_an_encoder_that_was_down_leaves_unwatched_time(film, tmp_path, logos, stack):
+    head, *entries = (
+        segmented(film, tmp_path).read_text().replace("#EXT-X-ENDLIST", "").split("#EXTINF")
+    )
+    (tmp_path / "live.m3u8").write_text(before := head + "#EXTINF" + entries[0])
+    address = stack.enter_context(serving(files_of(tmp_path)))
+    log = stack.enter_context(monitoring(f"http://{address}/live.m3u8", logos, stall=0.5))
+    lost = log.next("source_lost")
+    time.sleep(2)
+
+    (tmp_path / "next").write_text(before + "#EXT-X-DISCONTINUITY\n#EXTINF" + entries[1])
+    shutil.move(tmp_path / "next", tmp_path / "live.m3u8")
+
+    gap = log.next("unwatched")
+    assert gap["start"] == lost["time"] and gap["end"] - gap["start"] > 3
 
 
 def test_a_segment_from_an_untrusted_server_is_refused(film, tmp_path, logos, stack):

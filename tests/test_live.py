@@ -234,6 +234,44 @@ def test_a_live_frame_that_cannot_be_examined_is_unwatched_time(stack, server, l
     assert any(3 < e["start"] <= 4 and 6 <= e["end"] < 7 for e in log.all("unwatched"))
 
 
+def test_frames_that_fail_until_the_feed_is_lost_are_unwatched_too(
+    stack, server, loop, logos, tmp_path
+):
+    camera = stack.enter_context(server.sender(loop))
+    stages = ["decode", "sample", "dawdle", "tally", "clip"]
+    options = {"dawdle": {"seconds": 0, "fail_from": 3, "fail_to": 999}, "sample": {"max_gap": 1}}
+    fields = {"stages": stages, "options": options, "journal": tmp_path / "j"}
+    log = stack.enter_context(monitoring(server.url("rtsp"), logos, **fields))
+    log.next("source_ready")
+    time.sleep(7)
+
+    camera.kill()
+
+    lost = log.next("source_lost")
+    assert any(e["start"] <= 3 and e["end"] == lost["time"] > 6 for e in log.all("unwatched"))
+
+
+def test_a_slow_worker_cannot_make_the_lag_grow(stack, server, loop, logos):
+    stack.enter_context(server.sender(loop))
+    options = {
+        "decode": {"max_lag": 1, "lines": 64},
+        "dawdle": {"seconds": 1},
+        "sample": {"max_gap": 0.5},
+    }
+    log = stack.enter_context(
+        monitoring(
+            server.url("rtsp"),
+            logos,
+            stages=["decode", "sample", "dawdle", "tally"],
+            options=options,
+        )
+    )
+
+    until(lambda: len(log.all("absent")) > 12)
+
+    assert len(log.all("unwatched")) > 1
+
+
 def test_srt_without_ffmpeg_says_what_to_install(media, tmp_path):
     command = [COMMAND, "watch", "srt://127.0.0.1:9", "-q", media / "acme.png"]
 

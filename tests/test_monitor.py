@@ -54,6 +54,7 @@ def test_an_edit_takes_effect_and_a_bad_one_changes_nothing(stack, camera, logos
     for edit, cause in [
         ('queries.b = { examples = "b.png" }', r"query 'b': .*b.png: No such file"),
         ("queries.b.treshold = 1", "'treshold'; did you mean 'threshold'"),
+        ("queries.b = '" + "b" * 300 + "'", "File name too long"),
         ("workers.embed = 2", "workers cannot change while running"),
         ("sources.two = ", "line 4"),
     ]:

@@ -73,6 +73,11 @@ def test_a_short_loss_is_bridged_and_a_long_one_is_not():
     ]
 
 
+def test_a_loss_that_outlasts_the_patience_between_keyframes_is_not_bridged():
+    assert spans(track("#" * 7 + "." * 11 + "###")) == [(0, 0.7, "gone"), (1.8, 2.1, "ended")]
+    assert spans(track("#" * 7 + "." * 9 + "#####")) == [(0, 2.1, "ended")]
+
+
 def test_ticks_alone_never_end_an_appearance():
     assert spans(track("######", Tick(60), End(61))) == [(0, 61, "ended")]
 

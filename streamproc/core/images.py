@@ -1,6 +1,7 @@
 """Still images on disk, for examples and for sources."""
 
 import io
+import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
@@ -47,6 +48,7 @@ def _register_heif() -> None:
     import pi_heif
 
     pi_heif.register_heif_opener()
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own limit is lower
 
 
 def _in_srgb(image: Image.Image) -> Image.Image:

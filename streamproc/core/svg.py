@@ -16,7 +16,10 @@ def render_svg(path: Path) -> io.BytesIO:
     """As PNG. Raises `UnidentifiedImageError` for no SVG, and `ValueError` for a bad one."""
     try:
         with path.open("rb") as file:
-            root = ElementTree.fromstring(file.read(MOST_BYTES))
+            content = file.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES and b"<svg" in content[:4096]:
+            raise ValueError(f"the SVG has more than {MOST_BYTES >> 20} MB")
+        root = ElementTree.fromstring(content)
     except (ElementTree.ParseError, LookupError):
         raise UnidentifiedImageError from None
     if root.tag == "svg":  # as copied out of a web page

@@ -18,7 +18,7 @@ from streamproc_stages.models.describer import sortable
 from streamproc_stages.vision.geometry import Floats
 
 _MOST_PROBES = 48  # words for each of a query's descriptors
-_BUDGET = 20_000_000  # patches that one example is compared with in the segments
+_BUDGET = 10_000_000  # patches that one example is compared with in the segments
 _PIECE = 2048
 
 

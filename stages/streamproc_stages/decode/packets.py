@@ -87,7 +87,7 @@ class Demuxer:
 
     def packets(self, patience: float | None = None) -> Iterator[Packet]:
         """The last is empty. `patience` is the seconds for which sound alone may come."""
-        cause, until, heard = None, 0.0, time.monotonic()
+        cause, until, heard, read = None, 0.0, time.monotonic(), 0
         origin = min((self._container.start_time or 0) / av.time_base, 0)
         try:
             # Every stream is read, because a film's sound may run on after its last frame.
@@ -96,12 +96,18 @@ class Demuxer:
                     ends = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                     until = max(until, ends - origin)
                 if packet.stream.index == self._index:
+                    read = (packet.pos or 0) + packet.size
                     yield packet
                     heard = time.monotonic()
                 elif patience and time.monotonic() - heard > patience:
                     raise SourceError("its video has stopped")
         except av.FFmpegError as error:
-            cause = cause_of(error)
+            # A saved MJPEG stream ends with the boundary before a frame that never came.
+            is_whole = (
+                self._container.format.name == "mpjpeg"
+                and 0 < (self._container.size or 0) < read + 999
+            )
+            cause = None if is_whole else cause_of(error)
         if cause:  # outside the handler, so that the URL is not kept as its context
             raise SourceError(f"reading stopped: {cause}")
         stated = None if self.track.may_jump else self.track.duration

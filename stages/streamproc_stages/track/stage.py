@@ -70,6 +70,9 @@ class Tracker(StreamStage):
     def on_frame(self, frame: Frame) -> Iterator[Item]:
         if frame[Queries].by_name is not self._queries:
             yield from self._change_queries(frame)
+        yield from self._close(
+            [q.name for q in frame[Queries] if self._is_back_too_late(frame, q)], frame.time, "gone"
+        )
         known = [query for query in frame[Queries] if query.name in self._open]
         begun = []
         for query in frame[Queries]:
@@ -105,6 +108,16 @@ class Tracker(StreamStage):
     def on_end(self, end: End) -> Iterator[Item]:
         return self._close(list(self._open), end.time, end.reason)
 
+    def _is_back_too_late(self, frame: Frame, query: Query) -> bool:
+        """Whether it is sighted again, but the patience ran out between two keyframes."""
+        lost_at = self._open[query.name].lost_at if query.name in self._open else None
+        if lost_at is None or frame.time - lost_at < self.patience:
+            return False
+        if not (instances := _sighted(frame, query, query.threshold)):
+            return False
+        in_time = [f for f in frame[Skipped].frames if f.time - lost_at < self.patience][-1:]
+        return not self._follower.trace(instances[0], in_time, query.threshold)[0]
+
     def _change_queries(self, frame: Frame) -> Iterator[Item]:
         new = frame[Queries].by_name
         changed = [n for n, old in self._queries.items() if n not in new or new[n].key != old.key]
@@ -117,6 +130,8 @@ class Tracker(StreamStage):
 
     def _close(self, names: list[str], now: float, reason: Reason) -> Iterator[Item]:
         for name in names:
+            if (lost_at := self._open[name].lost_at) is not None:
+                self._ended_at[name] = lost_at
             yield from self._open.pop(name).closing(now, reason)
 
     def _advance(self, now: float) -> Iterator[Item]:
@@ -125,7 +140,6 @@ class Tracker(StreamStage):
             if appearance.lost_at is None or now - appearance.lost_at < self.patience:
                 yield appearance.ongoing(now)
             else:
-                self._ended_at[name] = appearance.lost_at
                 self._absences[name] = Absence(appearance.lost_at)
                 yield from self._close([name], now, "gone")
         for name, query in self._queries.items():

@@ -1,9 +1,9 @@
 const monitor = (() => {
-  const cards = new Map();
+  const cards = new Map(), BLANK = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>";
 
   function feed(source) {
     if (!cards.has(source.name)) {
-      cards.set(source.name, h("div", { className: "card stack tight" }, h("img", { className: "shot", alt: "" }), h("div", { className: "stack tight" })));
+      cards.set(source.name, h("div", { className: "card stack tight" }, h("img", { className: "shot", alt: "", src: BLANK }), h("div", { className: "stack tight" })));
     }
     const card = cards.get(source.name), [picture, facts] = card.children;
     if (source.pictured !== null && picture.pictured !== source.pictured) {
