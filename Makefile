@@ -8,7 +8,7 @@ demo: .venv/.installed
 	cd build/demo && ../../$(BIN)/streamproc watch match.mp4 -q acme=acme.png -q globex/
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 3
+	$(BIN)/pytest --numprocesses 4
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

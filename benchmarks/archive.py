@@ -108,7 +108,9 @@ def large(args: argparse.Namespace) -> None:
         took = []
         for query in setup.queries:
             started = time.perf_counter()
-            leads = Search(db, Snapshot(archive, db), examiner, pool, 1).shortlist(query)
+            leads = Search(
+                db, Snapshot(archive, db), examiner, pool, 1, streamproc.Bounds()
+            ).shortlist(query)
             took.append(time.perf_counter() - started)
             print(f"{query.name}: {len(leads)} moments in {took[-1]:.2f} s")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10

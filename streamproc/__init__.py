@@ -22,7 +22,7 @@ from streamproc.core.events import (
 )
 from streamproc.core.frame import Box, End, Frame, Opened, Part, Pulse, Tick
 from streamproc.core.images import IMAGE_SUFFIXES, MAX_PIXELS, files_in, on_grey, read_image
-from streamproc.core.library import Find, Holding, Library
+from streamproc.core.library import Bounds, Find, Holding, Library
 from streamproc.core.options import option
 from streamproc.core.parts import Decoded, Pixels, Sighting, Sightings
 from streamproc.core.passes import Claim, Place, Reached, Store
@@ -47,7 +47,7 @@ from streamproc.launch.network import Network
 from streamproc.launch.pipeline import Pipeline
 from streamproc.launch.queries import QuerySpec
 from streamproc.launch.run import Run
-from streamproc.store.database import Format, lock_for_writing, open_database
+from streamproc.store.database import Format, lock_for_writing, open_database, reading
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -56,6 +56,7 @@ __all__ = [
     "Appeared",
     "Area",
     "BatchStage",
+    "Bounds",
     "Box",
     "Claim",
     "Decoded",
@@ -119,6 +120,7 @@ __all__ = [
     "open_database",
     "option",
     "read_image",
+    "reading",
     "report",
     "search",
     "watch",

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Generator, Sequence
-from contextlib import closing
 from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
@@ -138,14 +137,14 @@ def report(
     annotated: bool = False,
 ) -> list[dict[str, Any]]:
     """Write an exposure report of `journal` into `folder`, and return the rows of its summary."""
-    from streamproc.reports.book import Book
+    from streamproc.reports.book import open_book
     from streamproc.reports.exposure import Filter
     from streamproc.reports.writer import Report
 
     given = {"threshold": threshold, "bridge": bridge, "shortest": shortest}
     rules = Filter(**checked_options("report", Filter, given))
     extras = compress(("stills", "clips", "annotated"), (stills, clips, annotated))
-    with closing(Book(Path(journal))) as book:
+    with open_book(Path(journal)) as book:
         made = Report(book, rules)
         made.write(Path(folder), Path(journal).stem, source_of(DEFAULT_LINE, {}), set(extras))
     return [asdict(figures) for _, figures, _ in made.measured]

@@ -1,6 +1,7 @@
 """`index` and `search`."""
 
 import os
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,7 +13,7 @@ import streamproc
 from examples.footage import Showing, emblem, frames
 from examples.video import write_video
 from live import monitoring, running, until
-from streamproc import UsageError
+from streamproc import SourceError, UsageError
 from support import ACME, ROOT, Camera, about, appearances, cli, iou, parsed, photo, serving
 
 
@@ -24,7 +25,9 @@ def archive(media, tmp_path_factory):
 
 
 def found(*arguments, **settings):
-    events = [e for e in streamproc.search(*arguments, **settings) if e.kind == "disappeared"]
+    events = [
+        e for e in streamproc.search(*arguments, patience=15, **settings) if e.kind == "disappeared"
+    ]
     return sorted(events, key=lambda event: (event.source, event.start))
 
 
@@ -93,6 +96,31 @@ def test_it_skips_what_it_has_notices_changes_lists_failures_and_removes(media, 
     assert "holds nothing called" in cli("index", "archive", "--remove", "c", cwd=tmp_path).stderr
 
 
+def test_a_name_that_several_files_share_removes_only_the_one_that_is_meant(logos, tmp_path):
+    for folder in ("x", "y"):
+        (tmp_path / folder).mkdir()
+        streamproc.index(
+            tmp_path / "archive", {"a.png": shutil.copy(logos[0], tmp_path / folder / "a.png")}
+        )
+
+    assert "several files" in cli("index", "archive", "--remove", "a.png", cwd=tmp_path).stderr
+    cli("index", "../archive", "--remove", "a.png", cwd=tmp_path / "x")
+
+    assert cli("index", tmp_path / "archive").stdout.endswith("  " + f"{tmp_path}/y/a.png\n")
+    assert len(found(tmp_path / "archive", logos[0])) == 1
+
+
+def test_an_appearance_that_runs_into_a_cut_is_verified(logos, tmp_path):
+    video = write_video(tmp_path / "a.mkv", frames(8, [Showing(ACME, 1, 9, (300, 200), 120)]))
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    with pytest.raises(SourceError, match="cut off"):
+        streamproc.index(tmp_path / "archive", video)
+
+    (hit,) = found(tmp_path / "archive", logos[0])
+
+    assert (hit.start, hit.reason, hit.verified) == (1, "failed", None)
+
+
 def test_a_moved_video_gives_unverified_hits(media, logos, tmp_path, caplog):
     streamproc.index(tmp_path / "archive", video := shutil.copy(media / "match.mp4", tmp_path))
     os.rename(video, tmp_path / "moved.mp4")  # noqa: PTH104
@@ -112,7 +140,7 @@ def test_it_resumes_after_a_kill_and_can_be_searched_meanwhile(logos, tmp_path, 
     archive, line = tmp_path / "archive", "decode,sample,embed,patches,dawdle,shard"
     slowed = ["--stages", line, "--set", "dawdle.seconds=0.5", "--set", "shard.seconds=3"]
     with running("index", archive, video, *slowed) as process:
-        until(lambda: "(in part)" in cli("index", archive).stdout)
+        until(lambda: re.match(r"0:00:0[3-9].*in part", cli("index", archive).stdout))
         meanwhile = found(archive, logos[0])
         assert process.poll() is None
         with pytest.raises(UsageError, match="another streamproc is writing"):
@@ -123,8 +151,10 @@ def test_it_resumes_after_a_kill_and_can_be_searched_meanwhile(logos, tmp_path, 
     assert (meanwhile[0].start, meanwhile[0].end) == about(1, 2)
     assert [(e.start, e.end) for e in found(archive, logos[0])] == [about(*span) for span in shown]
     with closing(sqlite3.connect(archive / "catalogue.sqlite")) as db:
-        times = [time for (time,) in db.execute("SELECT time FROM keyframes ORDER BY number")]
-    assert times == sorted(set(times)) and len(times) >= 47
+        numbers, times = zip(
+            *db.execute("SELECT number, time FROM keyframes ORDER BY number"), strict=True
+        )
+    assert list(times) == sorted(set(times)) and len(times) >= 47 and numbers[0] == 1
 
 
 def test_segments_that_are_sealed_merged_and_purged_give_the_same_answers(

@@ -34,7 +34,7 @@ RECIPES = {
     "cover.mkv": "-i cover.png -i clean.mp4 -map 0 -map 1 -c copy",
     "wide.mkv": "-i clean.mp4 -vf scale=480:360,setsar=1 -aspect 16:9",
     "fragments.mp4": "-i clean.mp4 -c copy -movflags frag_keyframe+empty_moov",
-    "camera.mjpg": "-i clean.mp4 -r 25 -q:v 3 -f mpjpeg",
+    "camera.mjpg": "-i clean.mp4 -vf fps=25 -q:v 3 -f mpjpeg",
     "late picture.mkv": "-f lavfi -i sine=d=5 -itsoffset 1 -i clean.mp4 -c:v copy",
     "映像=#1:.webm": "-i clean.mp4 -c:v libvpx-vp9 -deadline realtime -cpu-used 8",
 }

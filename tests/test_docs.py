@@ -35,7 +35,7 @@ def commands(script):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.name)
 def test_examples_work(page, files, tmp_path, monkeypatch):
-    """Commands that never end, or that need a network, are checked without being run."""
+    """Commands that never end, or that need SOLAR's weights, are checked without being run."""
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
     monkeypatch.setenv("PATH", f"{COMMAND.rpartition('/')[0]}:{os.environ['PATH']}")
     for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
@@ -49,7 +49,7 @@ def test_examples_work(page, files, tmp_path, monkeypatch):
             assert Pipeline.from_file("pipeline.toml").prepare().queries
         for command in commands(text) if language in ("sh", "console") else ():
             words = shlex.split(command)
-            if words[1] in NEVER_END or "download" in words:
+            if words[1] in NEVER_END or "--weights" in words:
                 assert parse(words[1:]).command
             else:
                 subprocess.run(command, shell=True, check=True)
@@ -58,7 +58,8 @@ def test_examples_work(page, files, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (path := page.parent / (target or page.name)).exists()
+        path = page.parent / (target or page.name)
+        assert path.exists()
         if heading:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]

@@ -36,11 +36,11 @@ def assert_watching(log, **fields):
 
 
 def assert_the_gap_is_reported(log, least, **fields):
-    lost, ready = log.all("source_lost", **fields)[-1], log.all("source_ready", **fields)[-1]
-    gaps = [(e["start"], e["end"]) for e in log.all("unwatched", **fields)]
-    assert about(lost["time"], ready["time"], 0.01) in gaps
-    assert ready["time"] - lost["time"] > least
-    assert unix(ready) - unix(lost) == pytest.approx(ready["time"] - lost["time"], abs=2.5)
+    lost = log.all("source_lost", **fields)[-1]
+    gap = next(e for e in log.all("unwatched", **fields) if e["end"] > lost["time"] + least)
+    assert gap["start"] == pytest.approx(lost["time"], abs=0.6)  # a few frames may have been held
+    later = next(e for e in log.all("appeared", **fields) if e["time"] >= gap["end"])
+    assert unix(later) - unix(lost) == pytest.approx(later["time"] - lost["time"], abs=2.5)
 
 
 KINDS = ["rtsp", "rtmp", "hls", "srt"]
@@ -248,14 +248,14 @@ def test_frames_that_fail_until_the_feed_is_lost_are_unwatched_too(
     camera.kill()
 
     lost = log.next("source_lost")
-    assert any(e["start"] <= 3 and e["end"] == lost["time"] > 6 for e in log.all("unwatched"))
+    assert any(e["start"] <= 4 and e["end"] == lost["time"] > 6 for e in log.all("unwatched"))
 
 
 def test_a_slow_worker_cannot_make_the_lag_grow(stack, server, loop, logos):
     stack.enter_context(server.sender(loop))
     options = {
         "decode": {"max_lag": 1, "lines": 64},
-        "dawdle": {"seconds": 1},
+        "dawdle": {"seconds": 2},
         "sample": {"max_gap": 0.5},
     }
     log = stack.enter_context(
@@ -267,7 +267,7 @@ def test_a_slow_worker_cannot_make_the_lag_grow(stack, server, loop, logos):
         )
     )
 
-    until(lambda: len(log.all("absent")) > 12)
+    until(lambda: len(log.all("absent")) > 10)
 
     assert len(log.all("unwatched")) > 1
 

@@ -3,9 +3,9 @@
 import csv
 import shutil
 from html.parser import HTMLParser
+from pathlib import Path
 
 import av
-import numpy as np
 import pytest
 from google.cloud.videointelligence import VideoAnnotationResults
 from hypothesis import given
@@ -94,9 +94,7 @@ def test_the_json_fits_googles_types(journal, tmp_path):
 
 def outlined_times(video):
     def has_outline(frame):
-        return (
-            np.abs(frame.to_ndarray(format="rgb24") - np.array([255, 214, 10])).max(2) < 70
-        ).sum() > 150
+        return (frame.to_ndarray(format="gray") < 25).sum() > 50  # nothing else is black
 
     with av.open(str(video)) as container:
         marks = [(frame.time, has_outline(frame)) for frame in container.decode(video=0)]
@@ -138,6 +136,26 @@ def test_a_file_that_was_watched_again_counts_once(journal, media, logos, tmp_pa
     rows = streamproc.report(journal, tmp_path)
 
     assert [(row["query"], row["count"]) for row in rows] == [("acme", 2), ("globex", 1)]
+
+
+def test_going_back_to_earlier_settings_or_touching_the_file_counts_it_once(media, logos, tmp_path):
+    video, seconds = Path(shutil.copy(media / "match.mp4", tmp_path)), []
+    for threshold in (0.5, 1, 0.5, None):
+        if threshold is None:
+            video.touch()
+        list(streamproc.watch(video, logos[0], threshold=threshold or 0.5, journal=tmp_path / "j"))
+        seconds += [row["seconds"] for row in streamproc.report(tmp_path / "j", tmp_path / "r")]
+
+    assert seconds == [2.1, 0, 2.1, 2.1]
+
+
+def test_a_damaged_journal_is_a_clear_error(journal, tmp_path):
+    (tmp_path / "j").write_bytes(
+        journal.read_bytes()[:8192] + b"x" * (journal.stat().st_size - 8192)
+    )
+
+    with pytest.raises(UsageError, match="malformed"):
+        streamproc.report(tmp_path / "j", tmp_path / "r")
 
 
 def test_time_before_a_query_was_added_or_between_runs_was_not_watched(logos, tmp_path):

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -65,13 +64,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _report(folder: Path, run: Run) -> None:
-    from streamproc.reports.book import Book
+    from streamproc.reports.book import open_book
     from streamproc.reports.exposure import Filter
     from streamproc.reports.writer import Report
 
     setup = run.setup
     assert setup.journal
-    with closing(Book(setup.journal)) as book:
+    with open_book(setup.journal) as book:
         only = [source.name for source in setup.inputs], run.queries
         Report(book, Filter(), only).write(folder, folder.resolve().name, setup.reader, ())
     logging.getLogger("streamproc").info("the report is %s", folder / "index.html")

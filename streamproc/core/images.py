@@ -52,8 +52,11 @@ def _register_heif() -> None:
 
 
 def _in_srgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode[0] in "IF":  # deep grey, which `convert` would clip
+        levels = np.asarray(image)
+        grey = (levels.clip(0, 1) * 255 if image.mode == "F" else levels >> 8).astype(np.uint8)
+        alpha = np.where(levels == image.info.get("transparency"), 0, 255).astype(np.uint8)
+        image = Image.fromarray(np.dstack([grey, alpha]))
     if (profile := image.info.get("icc_profile")) and image.mode in ("CMYK", "RGB", "RGBA"):
         with suppress(ImageCms.PyCMSError):  # a broken profile is no reason to refuse the picture
             mode = "RGB" if image.mode == "CMYK" else image.mode
@@ -61,7 +64,7 @@ def _in_srgb(image: Image.Image) -> Image.Image:
             image = (
                 ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode)
                 or image
-            )  # type: ignore[arg-type]
+            )
     return image.convert("RGBA")
 
 

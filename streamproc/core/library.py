@@ -1,8 +1,9 @@
 """What the engine knows of an archive. The stage that implements it is found by name."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamproc.core.passes import Store
@@ -19,6 +20,8 @@ class Holding:
     path: str | None
     seconds: float
     is_whole: bool
+    content: str
+    """What `Source.identify` said of it."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class Find:
 
     holding: Holding
     items: Sequence[Item]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    may_read: Callable[[str], object] = bool
+    """Asked with the path of each file. Hits in the others stay unverified."""
+    stopped: threading.Event = field(default_factory=threading.Event)
 
 
 class Library(Stage, ABC):
@@ -43,6 +53,6 @@ class Library(Stage, ABC):
 
     @abstractmethod
     def search(
-        self, folder: Path, queries: Queries, line: Mapping[str, StageSpec]
+        self, folder: Path, queries: Queries, line: Mapping[str, StageSpec], bounds: Bounds
     ) -> Generator[Find, None, None]:
         """Verify with `line`, and log whatever limits the answer."""

@@ -19,8 +19,12 @@ def render_svg(path: Path) -> io.BytesIO:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES and b"<svg" in content[:4096]:
             raise ValueError(f"the SVG has more than {MOST_BYTES >> 20} MB")
+        if b"xmlns:xlink" not in content:  # a web page need not declare it
+            content = content.replace(b" xlink:href=", b" href=")
         root = ElementTree.fromstring(content)
-    except (ElementTree.ParseError, LookupError):
+    except (ElementTree.ParseError, LookupError) as error:
+        if b"<svg" in content[:4096]:
+            raise ValueError(f"the SVG is malformed: {error}") from None
         raise UnidentifiedImageError from None
     if root.tag == "svg":  # as copied out of a web page
         root.set("xmlns", _SVG[1:-1])

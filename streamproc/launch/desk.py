@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from streamproc.core.errors import describe
 from streamproc.core.events import Event
+from streamproc.core.library import Bounds
 from streamproc.core.secrets import masked
 from streamproc.core.stage import Source
 from streamproc.launch.extras import Extras, Pictures
@@ -19,17 +21,20 @@ from streamproc.launch.run import Run
 from streamproc.launch.search import search_archive
 from streamproc.store.journal import Journal
 from streamproc.store.retention import Retention
+from streamproc.web.guard import within
 
 
 class _Search(logging.Handler):
     """Runs on a thread of its own, and keeps what that thread has to say."""
 
-    def __init__(self, title: str, kind: str, run: Run | None, events: Iterator[Event]) -> None:
+    def __init__(
+        self, title: str, kind: str, run: Run | None, events: Iterator[Event], bounds: Bounds
+    ) -> None:
         super().__init__(logging.WARNING)
         self.title, self.kind, self.run, self._events = title, kind, run, events
         self.notes: list[str] = []
         self.error: str | None = None
-        self._is_stopped = False
+        self._bounds = bounds
         self.thread = threading.Thread(target=self._follow, name="search", daemon=True)
         self.thread.start()
 
@@ -38,18 +43,16 @@ class _Search(logging.Handler):
             self.notes.append(record.getMessage())
 
     def stop(self) -> None:
-        self._is_stopped = True
+        self._bounds.stopped.set()
         if self.run:
             self.run.stop()
-            self.thread.join()
+        self.thread.join()
 
     def _follow(self) -> None:
         logging.getLogger("streamproc").addHandler(self)
         try:
             with closing(self.run or self._events):  # type: ignore[type-var]
-                for _ in self._events:
-                    if self._is_stopped and not self.run:
-                        break
+                deque(self._events, 0)
         except Exception as error:
             self.error = describe(error)
         finally:
@@ -101,13 +104,18 @@ class Desk:
             ).prepare()
             self.stop_search()
             Journal(journal, Retention()).close()  # so that it can be read at once
+            bounds = Bounds(lambda path: within(self.folders, path))
             title = f"Search {number}: {name}"
             if kind == "archive":
                 self._search = _Search(
-                    title, kind, None, search_archive(library(), Path(where), run.setup)
+                    title,
+                    kind,
+                    None,
+                    search_archive(library(), Path(where), run.setup, bounds),
+                    bounds,
                 )
             else:
-                self._search = _Search(title, kind, run.start(), run.events())
+                self._search = _Search(title, kind, run.start(), run.events(), bounds)
             self._journals[title] = journal
 
     def stop_search(self) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from streamproc.core.events import Appeared, Disappeared, Event
 from streamproc.core.frame import End, Opened
-from streamproc.core.library import Find, Holding, Library
+from streamproc.core.library import Bounds, Find, Holding, Library
 from streamproc.core.passes import Claim
 from streamproc.launch.setup import Setup
 from streamproc.runtime.recorder import Recorder
@@ -20,7 +20,10 @@ from streamproc.store.journal import Journal
 SURE = 0.995
 
 
-def search_archive(library: Library, folder: Path, setup: Setup) -> Generator[Event, None, None]:
+def search_archive(
+    library: Library, folder: Path, setup: Setup, bounds: Bounds | None = None
+) -> Generator[Event, None, None]:
+    """With `bounds`, finds come as they are made, in place of best first."""
     line, settings = (
         {spec.name: spec for spec in setup.plan.specs},
         settings_of(setup.plan)(setup.queries),
@@ -31,19 +34,21 @@ def search_archive(library: Library, folder: Path, setup: Setup) -> Generator[Ev
             closing(Journal(setup.journal, setup.retention))
         )
         recorder, run = Recorder(journal or None, _raise), secrets.token_hex()
-        tails: dict[Holding, Tail] = {}
+        tails: dict[tuple[object, ...], Tail] = {}
 
         def tail(holding: Holding) -> Tail:
-            if holding not in tails:
+            if (key := (holding.path, holding.content)) not in tails:
                 place = recorder.begin(
-                    Claim(holding.name, f"search:{run}", holding.path or "", settings)
+                    Claim(holding.name, f"{holding.content}/{run}", holding.path or "", settings)
                 )[0]
-                tails[holding] = Tail(place, recorder, lambda _: settings)
-                tails[holding].take(Opened(holding.seconds))
-            return tails[holding]
+                tails[key] = Tail(place, recorder, lambda _: settings)
+                tails[key].take(Opened(holding.seconds))
+            return tails[key]
 
-        finds = stack.enter_context(closing(library.search(folder, setup.queries, line)))
-        for find in _best_first(finds):
+        finds = stack.enter_context(
+            closing(library.search(folder, setup.queries, line, bounds or Bounds()))
+        )
+        for find in finds if bounds else _best_first(finds):
             own = tail(find.holding)
             while recorder.take(0):  # what an earlier run left open is not this search's news
                 pass
@@ -53,8 +58,8 @@ def search_archive(library: Library, folder: Path, setup: Setup) -> Generator[Ev
             while isinstance(event := recorder.take(0), Appeared | Disappeared):
                 found.add(event.query)
                 yield event
-        for holding, own in tails.items():
-            own.take(End(holding.seconds))
+        for holding in library.holdings(folder) if journal else ():  # finding nothing counts too
+            tail(holding).take(End(holding.seconds, "ended" if holding.is_whole else "interrupted"))
     for name in setup.queries.by_name.keys() - found:
         logging.getLogger("streamproc").warning("%s: not found", name)
 

@@ -4,6 +4,8 @@ import json
 import os
 import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -11,9 +13,10 @@ from typing import Any, NamedTuple
 
 from streamproc.core.errors import UsageError
 from streamproc.store import schema
-from streamproc.store.database import open_database, text
+from streamproc.store.database import open_database, reading, text
 
 Span = tuple[float, float]
+ORDERS = {"time": "start, rowid", "best": "score DESC, rowid", "doubtful": "score, rowid"}
 
 
 @dataclass(eq=False)
@@ -55,28 +58,38 @@ class Sighting(NamedTuple):
 
 
 class Book:
-    def __init__(self, path: Path) -> None:
-        self._db = open_database(path, schema.FORMAT, create=False)
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
         self._db.execute("BEGIN")  # one moment's view, however long it is read for
         self.recordings: list[Recording] = []
         self._counted: dict[tuple[int, str], Recording] = {}
         self._choose_passes()
 
-    def close(self) -> None:
-        self._db.close()
-
-    def rows(self, only: str | None = None) -> list[Row]:
-        """By start. With `only`, just the appearance that has this id."""
-        found = self._db.cursor()
-        found.row_factory = None
-        found.execute(
-            f"""SELECT pass, query, start, end, score, id, review, closing NOT NULL
-            FROM appearances {"WHERE id = ?" if only else ""}""",
-            [only] if only else [],
+    def rows(
+        self, order: str = "time", offset: int = 0, most: int = -1, **only: object
+    ) -> list[Row]:
+        """`only` may give an `id`, a `query` and the `least` score."""
+        columns = "pass, query, start, end, score, id, review, closing NOT NULL"
+        found = self._select(
+            columns, f"ORDER BY {ORDERS[order]} LIMIT {most} OFFSET {offset}", only
         )
-        counted = self._counted
-        rows = [Row(counted[row[:2]], *row[1:]) for row in found if row[:2] in counted]
-        return sorted(rows, key=lambda row: row.start)
+        return [Row(self._counted[row[:2]], *row[1:]) for row in found]
+
+    def tallies(self, least: float) -> list[tuple[str, str | None, int, float]]:
+        """For each query and verdict: how many appearances there are, and their seconds."""
+        columns = "query, review, count(*), sum(round(1000 * (end - start))) / 1000"
+        return self._select(columns, "GROUP BY query, review", {"least": least})
+
+    def _select(self, columns: str, rest: str, only: dict[str, object]) -> list[Any]:
+        tests = {"id": "id = :id", "query": "query = :query", "least": "score >= :least"}
+        counted = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(:counted)"
+        where = " AND ".join([f"(+pass, query) IN ({counted})", *(tests[key] for key in only)])
+        cursor = self._db.cursor()
+        cursor.row_factory = None
+        values = only | {"counted": json.dumps(list(self._counted))}
+        return cursor.execute(
+            f"SELECT {columns} FROM appearances WHERE {where} {rest}", values
+        ).fetchall()
 
     def sightings(self, appearance: str) -> list[Sighting]:
         statement = "SELECT * FROM sightings WHERE appearance = ? ORDER BY time"
@@ -109,27 +122,25 @@ class Book:
         settings = {
             number: json.loads(text) for number, text in self._db.execute("SELECT * FROM settings")
         }
-        passes = self._db.execute("SELECT * FROM passes WHERE time NOT NULL ORDER BY id").fetchall()
+        passes = self._db.execute(
+            "SELECT * FROM passes WHERE time NOT NULL ORDER BY written, id"
+        ).fetchall()
         recordings: dict[object, Recording] = {}
         chosen: dict[object, tuple[sqlite3.Row, Recording, str, list[Span]]] = {}
         names: Counter[str] = Counter()
         for own in passes:
-            is_live, is_search = own["clock"] is not None, own["content"].startswith("search:")
-            key = own["source"], None if is_live else own["path"] if is_search else own["content"]
+            # A search's content is the file's, then its own name. A file's starts with its size.
+            is_live, content = own["clock"] is not None, own["content"].partition("/")[0]
+            key = own["source"], None if is_live else (own["path"], content.partition(":")[0])
             if key not in recordings:
                 names[own["source"]] += 1
                 name = own["source"] + (
                     f" ({names[own['source']]})" if names[own["source"]] > 1 else ""
                 )
                 path = os.fsdecode(own["path"]) if own["path"] else None
-                recordings[key] = Recording(
-                    own["source"],
-                    name,
-                    path,
-                    own["clock"],
-                    content="" if is_search else own["content"],
-                )
+                recordings[key] = Recording(own["source"], name, path, own["clock"])
             recording = recordings[key]
+            recording.content = content
             recording.clock, recording.start = own["clock"], min(recording.start, own["start"])
             length = (
                 own["time"] if own["state"] == "ended" else max(own["time"], own["duration"] or 0)
@@ -157,10 +168,16 @@ class Book:
             "SELECT time, settings FROM changes WHERE pass = ? ORDER BY rowid", [own["id"]]
         )
         spans = defaultdict(list)
-        for (start, used), (end, _) in pairwise([*changes, (own["time"], None)]):
+        for (start, used), (end, _) in pairwise([*map(tuple, changes), (own["time"], 0)]):
             for query in settings[used]["queries"]:
                 spans[text(query)].append((min(max(start, own["start"]), end), end))
         return spans
+
+
+@contextmanager
+def open_book(path: Path) -> Iterator[Book]:
+    with reading(path), closing(open_database(path, schema.FORMAT, create=False)) as db:
+        yield Book(db)
 
 
 def _sighting(row: sqlite3.Row) -> Sighting:

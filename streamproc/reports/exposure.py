@@ -130,7 +130,7 @@ def _measure(
     widened = (own + np.array([-1, 1]) * round(1000 * recording.keyframe_gap)).clip(*whole)
 
     # A sighting stands until the next, or until its appearance ends.
-    outlines, holds, owners = [], [], []
+    outlines, holds, owners = [], list[float](), []
     for row in rows:
         ends = [*(sighting.time for sighting in sightings[row.id][1:]), row.end]
         for sighting, end in zip(sightings[row.id], ends, strict=True):

@@ -37,7 +37,7 @@ def render(book: Book, measured: Measured, rules: Filter, title: str) -> str:
         )
         for own in by_query.values()
     ]
-    stills = defaultdict(list)
+    stills: dict[str, Any] = defaultdict(list)
     for showing in sorted(
         islice(filter(None, chain(*zip_longest(*ranked))), MOST_STILLS), key=lambda s: s.start
     ):

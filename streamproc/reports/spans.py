@@ -9,7 +9,7 @@ Spans = NDArray[np.int64]
 
 
 def from_seconds(pairs: Iterable[tuple[float, float]]) -> Spans:
-    return np.round(np.array(list(pairs), float).reshape(-1, 2) * 1000).astype(np.int64)
+    return np.asarray(np.round(np.array(list(pairs), float).reshape(-1, 2) * 1000), np.int64)
 
 
 def union(*several: Spans) -> Spans:

@@ -142,7 +142,7 @@ class Report:
 
     def _is_at_hand(self, recording: Recording) -> bool:
         now = recording.path and self._reader.identify(Input(recording.name, recording.path))
-        return bool(now and recording.content in ("", now[1]))
+        return bool(now and recording.content == now[1])
 
     @cached_property
     def _warn(self) -> Callable[[str], None]:

@@ -1,5 +1,6 @@
 """Feeds an archive, beside a journal or without one."""
 
+import logging
 from collections.abc import Sequence
 
 from streamproc.core.events import Event
@@ -14,9 +15,16 @@ class Archived:
 
     def begin(self, claim: Claim) -> tuple[Place, Sequence[Event]]:
         own = self._archive.begin(claim)
-        if self._journal:
-            return self._journal.begin(claim)
-        return own if self._leads else (Place(claim.source), ())
+        if not self._journal:
+            return own if self._leads else (Place(claim.source), ())
+        place, events = self._journal.begin(claim)
+        is_ahead = place.finished or (place.after or 0) > (own[0].after or 0)
+        if claim.path and is_ahead and not own[0].finished:
+            log = logging.getLogger("streamproc")
+            log.warning(
+                "%s is in the archive only in part: `streamproc index` adds the rest", claim.source
+            )
+        return place, events
 
     def write(self, place: Place, entries: Sequence[Entry], reached: Reached) -> Sequence[Event]:
         events = self._archive.write(place, entries, reached)

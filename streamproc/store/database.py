@@ -2,6 +2,8 @@
 
 import fcntl
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -52,6 +54,15 @@ def _prepare(db: sqlite3.Connection, format: Format, create: bool) -> None:
     db.executescript(
         "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304"
     )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Damage shows only when its page is read."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 def lock_for_writing(path: Path, db: sqlite3.Connection) -> TextIO:

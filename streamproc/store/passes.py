@@ -170,14 +170,15 @@ def give_up(db: Database, before: float) -> list[Event]:
 
 
 def _open(db: Database, number: int, event: Appeared) -> None:
+    review = "unverified" if event.verified is False else None
     shared = {k: v for k, v in vars(event).items() if k != "kind"}
     closing = Disappeared(**shared, start=event.time, end=event.time, reason="interrupted")
     db.execute(
         """INSERT OR IGNORE INTO appearances
-        SELECT ?, id, settings, ?, ?, ?, ?, ?, ?, NULL FROM passes WHERE id = ?""",
+        SELECT ?, id, settings, ?, ?, ?, ?, ?, ?, ? FROM passes WHERE id = ?""",
         [
             *(event.appearance, text(event.query), event.time, event.time, event.score),
-            *(json.dumps(closing.to_dict()), time.time(), number),
+            *(json.dumps(closing.to_dict()), time.time(), review, number),
         ],
     )
 

@@ -64,7 +64,7 @@ def guard(token: str, bound_to: str) -> Middleware:
 
 def within(folders: Iterable[Path], given: str | None) -> Path | None:
     """The real path, if that is one of `folders` or lies in one. A link that leads out does not."""
-    with suppress(OSError, ValueError, RuntimeError):
+    with suppress(OSError, RuntimeError, TypeError, ValueError):
         if given and (path := Path(given).resolve(strict=True)):
             return (
                 path if any(path.is_relative_to(folder.resolve()) for folder in folders) else None

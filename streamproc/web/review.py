@@ -1,8 +1,7 @@
 """Journals: their appearances, totals and verdicts."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,18 @@ from aiohttp import web
 
 from streamproc.core.errors import UsageError
 from streamproc.core.options import Option
-from streamproc.reports import spans
-from streamproc.reports.book import Book, Row
+from streamproc.reports.book import ORDERS, Book, Row, open_book
 from streamproc.reports.exposure import Filter
 from streamproc.reports.pictures import cut_out, outlined
 from streamproc.reports.writer import Report
+from streamproc.store.database import text
 from streamproc.web.desk import Desk
 from streamproc.web.guard import within
 from streamproc.web.handling import Fields, threaded
 from streamproc.web.media import keep_upload
 
 PAGE = 48
-_SCORE, _COUNT = Option(float, 0, least=0, most=1), Option(int, 0, least=0)
-_ORDERS = {"time": None, "best": lambda row: -row.score, "doubtful": lambda row: row.score}
+_SCORE, _COUNT = Option(float, 0, least=0, most=1), Option(int, 0, least=0, most=1e15)
 
 routes = web.RouteTableDef()
 
@@ -44,12 +42,12 @@ def _book(desk: Desk, fields: Fields) -> Iterator[Book]:
     )
     if not path:
         raise web.HTTPNotFound(text="there is no such journal")
-    with closing(Book(path)) as book:
+    with open_book(path) as book:
         yield book
 
 
 def _row(book: Book, fields: Fields) -> Row:
-    if not (rows := book.rows(only=str(fields["id"]))):
+    if not (rows := book.rows(id=str(fields["id"]))):
         raise web.HTTPNotFound(text="there is no such appearance")
     return rows[0]
 
@@ -74,34 +72,28 @@ def appearances(desk: Desk, fields: Fields) -> dict[str, Any]:
         _SCORE.checked("score", fields.get("score", 0)),
         int(_COUNT.checked("offset", fields.get("offset", 0))),
     )
-    if (order := fields.get("order", "time")) not in _ORDERS:
-        raise UsageError(f"order must be one of {', '.join(_ORDERS)}")
+    if (order := str(fields.get("order", "time"))) not in ORDERS:
+        raise UsageError(f"order must be one of {', '.join(ORDERS)}")
+    only = {"query": text(str(fields["query"]))} if fields.get("query") else {}
     with _book(desk, fields) as book:
-        rows = [row for row in book.rows() if row.score >= float(least)]
+        rows, tallies = (
+            book.rows(order, offset, PAGE, least=least, **only),
+            book.tallies(float(least)),
+        )
         names = dict.fromkeys(query for recording in book.recordings for query in recording.watched)
-    by_query: dict[str, Any] = {name: defaultdict(list) for name in names}
-    verdicts: dict[str, Any] = {name: {"accepted": 0, "rejected": 0, None: 0} for name in names}
-    for row in rows:
-        verdicts[row.query][row.review] += 1
-        if row.review != "rejected":
-            by_query[row.query][row.recording].append((row.start, row.end))
-    totals = [
-        {
-            "query": name,
-            "seconds": round(sum(spans.seconds(spans.from_seconds(s)) for s in own.values()), 3),
-            "count": sum(map(len, own.values())),
-            "accepted": verdicts[name]["accepted"],
-            "rejected": verdicts[name]["rejected"],
-        }
-        for name, own in by_query.items()
-    ]
-    rows = [row for row in rows if row.query == fields["query"]] if fields.get("query") else rows
-    rows.sort(key=_ORDERS[order] or (lambda _: 0))
+    blank = {"seconds": 0, "count": 0, "accepted": 0, "rejected": 0}
+    totals: dict[str, Any] = {name: {"query": name} | blank for name in names}
+    for name, verdict, count, seconds in tallies:
+        own = totals[name]
+        if verdict in own:
+            own[verdict] = count
+        if verdict != "rejected":
+            own |= {"seconds": round(own["seconds"] + seconds, 3), "count": own["count"] + count}
     return {
-        "totals": totals,
-        "count": len(rows),
+        "totals": list(totals.values()),
+        "count": sum(count for name, _, count, _ in tallies if name == only.get("query", name)),
         "page": PAGE,
-        "appearances": [_shown(desk, r) for r in rows[offset : offset + PAGE]],
+        "appearances": [_shown(desk, row) for row in rows],
     }
 
 

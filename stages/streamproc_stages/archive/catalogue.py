@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from pathlib import Path
+from typing import Any
 
 from streamproc import Format, Holding, UsageError, open_database
 
@@ -79,9 +80,15 @@ def check_model(db: sqlite3.Connection, folder: Path, fingerprint: str) -> None:
             )
 
 
-def holding(video: sqlite3.Row) -> Holding:
+def holding(video: sqlite3.Row | dict[str, Any]) -> Holding:
     path = video["path"] and os.fsdecode(video["path"])
-    return Holding(os.fsdecode(video["name"]), path, video["time"] or 0, bool(video["is_whole"]))
+    return Holding(
+        os.fsdecode(video["name"]),
+        path,
+        video["time"] or 0,
+        bool(video["is_whole"]),
+        video["content"],
+    )
 
 
 def forget(db: sqlite3.Connection, video: int) -> None:

@@ -7,7 +7,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamproc import Find, Holding, Library, Queries, StageSpec, Store, UsageError, cores, option
+from streamproc import (
+    Bounds,
+    Find,
+    Holding,
+    Library,
+    Queries,
+    StageSpec,
+    Store,
+    UsageError,
+    cores,
+    option,
+    reading,
+)
 from streamproc_stages.archive import catalogue
 from streamproc_stages.archive.writer import Writer
 
@@ -24,20 +36,17 @@ class Archive(Library):
         return Writer(folder, _fingerprint(line))
 
     def holdings(self, folder: Path) -> list[Holding]:
-        with closing(catalogue.open_catalogue(folder)) as db:
-            return [
-                catalogue.holding(row)
-                for row in db.execute("SELECT * FROM videos WHERE time NOT NULL")
-            ]
+        with reading(folder), closing(catalogue.open_catalogue(folder)) as db:
+            return [catalogue.holding(row) for row in db.execute("SELECT * FROM videos")]
 
     def remove(self, folder: Path, names: Sequence[str]) -> None:
         with closing(Writer(folder, None)) as writer:
             writer.remove(names)
 
     def search(
-        self, folder: Path, queries: Queries, line: Mapping[str, StageSpec]
+        self, folder: Path, queries: Queries, line: Mapping[str, StageSpec], bounds: Bounds
     ) -> Generator[Find, None, None]:
-        with closing(catalogue.open_catalogue(folder)) as db:
+        with reading(folder), closing(catalogue.open_catalogue(folder)) as db:
             catalogue.check_model(db, folder, _fingerprint(line))
             from streamproc_stages.archive.examiner import Examiner
             from streamproc_stages.archive.search import Search
@@ -49,7 +58,7 @@ class Archive(Library):
                 closing(Examiner(line)) as examiner,
                 ThreadPoolExecutor(min(cores(), 8)) as pool,
             ):
-                search = Search(db, snapshot, examiner, pool, self.patience)
+                search = Search(db, snapshot, examiner, pool, self.patience, bounds)
                 for query in queries:
                     yield from search.finds(query)
             if snapshot.was_cut_short:

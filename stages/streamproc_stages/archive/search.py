@@ -14,6 +14,7 @@ import numpy as np
 
 from streamproc import (
     Appeared,
+    Bounds,
     Disappeared,
     Find,
     Holding,
@@ -63,9 +64,10 @@ class Search:
         examiner: Examiner,
         pool: Executor,
         patience: int,
+        bounds: Bounds,
     ) -> None:
         self._db, self._snapshot, self._examiner = db, snapshot, examiner
-        self._pool, self._patience = pool, patience
+        self._pool, self._patience, self._bounds = pool, patience, bounds
         self._videos: dict[int, tuple[Holding, str | None]] = {}
         self._told: set[Holding] = set()
 
@@ -125,6 +127,8 @@ class Search:
         coming, misses, finds = checks(), 0, 0
         waiting = deque(islice(coming, _AHEAD))
         while waiting and misses < self._patience * (1 + _PER_FIND * finds):
+            if self._bounds.stopped.is_set():
+                return
             entry, check = waiting.popleft()
             waiting.extend(islice(coming, 1))
             if not is_news(moment := entry.moment):
@@ -136,9 +140,9 @@ class Search:
                 self._tell(moment.holding, f"cannot be read now ({error})")
                 guesses.append(entry)
                 continue
-            if rest := _outside(items, spans[moment.holding], moment.time):
+            if new := _outside(items, spans[moment.holding], moment.time):
                 misses, finds = 0, min(finds + 1, 20)
-                yield Find(moment.holding, rest)
+                yield Find(moment.holding, new)
         if waiting:
             log.warning(
                 "%s: stopped after %d moments in a row without it; more --patience may find more",
@@ -154,9 +158,11 @@ class Search:
         for lead, example in self.shortlist(query):
             # Gone if its video has been removed.
             if row := self._db.execute(
-                "SELECT * FROM keyframes WHERE number = ?", [lead.keyframe]
+                """SELECT keyframes.*, name, path, content, is_whole, videos.time AS length
+                FROM keyframes JOIN videos ON videos.id = video WHERE number = ?""",
+                [lead.keyframe],
             ).fetchone():
-                holding, problem = self._video(row["video"])
+                holding, problem = self._video(row)
                 outlines = lead.outlines / (row["width"], row["height"])
                 if problem:
                     self._tell(holding, problem)
@@ -167,13 +173,14 @@ class Search:
                     not problem,
                 )
 
-    def _video(self, number: int) -> tuple[Holding, str | None]:
+    def _video(self, row: sqlite3.Row) -> tuple[Holding, str | None]:
         """With the reason, if it cannot be read as it was."""
-        if number not in self._videos:
-            row = self._db.execute("SELECT * FROM videos WHERE id = ?", [number]).fetchone()
-            holding, problem = catalogue.holding(row), None
+        if (number := row["video"]) not in self._videos:
+            holding, problem = catalogue.holding(dict(row) | {"time": row["length"]}), None
             if not holding.path:
                 problem = "was a stream, which is not kept"
+            elif not self._bounds.may_read(holding.path):
+                problem = "is not in the folders that are served"
             elif not (now := self._examiner.reader.identify(Input(holding.name, holding.path))):
                 problem = f"is no longer at {holding.path}"
             elif now[1] != row["content"]:
@@ -198,6 +205,8 @@ class Search:
                     entry.lead.keyframe + entry.lead.span,
                 ],
             ).fetchone()
+            if end is None:  # its video has been removed meanwhile
+                continue
             if (
                 runs
                 and runs[-1][0][0].moment.holding == entry.moment.holding

@@ -8,7 +8,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from streamproc import Claim, Event, JournalError, Place, Reached, UsageError, lock_for_writing
+from streamproc import (
+    Claim,
+    Event,
+    Holding,
+    JournalError,
+    Place,
+    Reached,
+    UsageError,
+    lock_for_writing,
+)
 from streamproc_stages.archive import catalogue
 from streamproc_stages.archive.stages import Shard
 
@@ -79,6 +88,7 @@ class Writer:
                         )
                 if reached.outcome:
                     del self._videos[place.source]
+                if reached.outcome == "failed" or (reached.outcome and not place.after):
                     db.execute("DELETE FROM videos WHERE id = ? AND time IS NULL", [video])
             self._tidy_meanwhile()
         return [entry for entry in entries if isinstance(entry, Event)]
@@ -90,13 +100,8 @@ class Writer:
                 row["id"]: catalogue.holding(row) for row in db.execute("SELECT * FROM videos")
             }
             for name in names:
-                own = [
-                    number
-                    for number, held in videos.items()
-                    if held.name == name
-                    or (held.path and Path(held.path).is_relative_to(Path(name).resolve()))
-                ]
-                if not own or not name:
+                own = _meant(name, videos)
+                if not own:
                     raise UsageError(f"{self._folder}: it holds nothing called {name!r}")
                 for number in own:
                     catalogue.forget(db, number)
@@ -155,3 +160,18 @@ class Writer:
                 yield self._db
         except sqlite3.Error as error:
             raise JournalError(f"{self._folder}: cannot write to the archive: {error}") from None
+
+
+def _meant(name: str, videos: dict[int, Holding]) -> list[int]:
+    """Those at or under that path; or else those of that name."""
+    path = Path(name).resolve()
+    if name and (
+        found := [
+            k for k, own in videos.items() if own.path and Path(own.path).is_relative_to(path)
+        ]
+    ):
+        return found
+    found = [k for k, own in videos.items() if own.name == name]
+    if len({videos[k].path for k in found}) > 1:
+        raise UsageError(f"several files are called {name!r}: give the full path")
+    return found

@@ -21,7 +21,7 @@ else:
     Packet = av.Packet
 
 _FULL_HD = 1920 * 1088
-_SHORTFALL = 2.0  # seconds by which a whole file may end before the time that it states
+_SHORTFALL = 2.0  # seconds by which a long, whole file may end before its stated time
 _CLOCKLESS = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg invents their frame rate
 
 
@@ -111,7 +111,7 @@ class Demuxer:
         if cause:  # outside the handler, so that the URL is not kept as its context
             raise SourceError(f"reading stopped: {cause}")
         stated = None if self.track.may_jump else self.track.duration
-        if stated and 0 < until < stated - _SHORTFALL:
+        if stated and 0 < until < stated - min(_SHORTFALL, 0.6 + stated / 100):
             raise SourceError(f"it is cut off after {until:.1f} of {stated:.1f} seconds")
 
     def jump(self, stamp: float) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import av
 
-from streamproc import Frame, Input, Item
+from streamproc import End, Frame, Input, Item, SourceError
 from streamproc_stages.decode.container import open_file
 from streamproc_stages.decode.packets import Demuxer
 from streamproc_stages.decode.player import Player, play_file
@@ -39,11 +39,17 @@ class Seeker:
 
     def items(self, start: float) -> Iterator[Item]:
         """Its frames from `start` on, and its `End`."""
-        has_begun = False
-        for item in self._from_before(start):
-            has_begun |= isinstance(item, Frame) and item.time >= start - _SLACK
-            if has_begun:
-                yield item
+        latest = None
+        try:
+            for item in self._from_before(start):
+                if isinstance(item, Frame) and item.time >= start - _SLACK:
+                    latest = item.time
+                if latest is not None:
+                    yield item
+        except SourceError:
+            if latest is None:
+                raise
+            yield End(latest, "failed")  # it is cut off
 
     def _from_before(self, start: float) -> Iterator[Item]:
         for lead in () if self._origin is None else (0, 2, 12):

@@ -1,6 +1,7 @@
 const review = (() => {
   let found = { appearances: [] }, offset = 0, index = 0, turn = Promise.resolve();
   const journal = () => $("journal").value, chosen = () => found.appearances[index];
+  const isJudged = (hit) => ["accepted", "rejected"].includes(hit.review);
 
   async function refresh() {
     if (!journal()) return;
@@ -26,7 +27,7 @@ const review = (() => {
     if ($("still").getAttribute("src") !== src) $("still").src = src;
     $("about").replaceChildren(`${hit.query} in ${hit.source.split("/").at(-1)} at ${when(hit)} `, pill(hit.review ?? "score", hit.review ?? hit.score.toFixed(2)));
     $("teach").replaceChildren(hit.review === "rejected" ? "Use as a negative " : "Use as an example ", h("kbd", {}, "E"));
-    $("teach").disabled = !hit.review;
+    $("teach").disabled = !isJudged(hit);
     $("replay").disabled = !hit.path;
   }
 
@@ -48,7 +49,7 @@ const review = (() => {
 
   async function teach() {
     const hit = chosen(), kind = hit.review === "rejected" ? "negatives" : "examples";
-    if (!hit.review) throw new Error("Accept or reject it first.");
+    if (!isJudged(hit)) throw new Error("Accept or reject it first.");
     const { id } = await call("POST", `appearances/${hit.id}/example`, { journal: journal() });
     const isMonitors = journal() === "Monitor";
     if (isMonitors) await call("POST", "monitor/queries", {}, { name: hit.query, [kind]: [id] });

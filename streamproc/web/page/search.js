@@ -78,6 +78,6 @@ const search = (() => {
     await $("where").onchange();
   }
 
-  const enter = () => isListed ||= list();
-  return { pause: 400, enter, refresh, add, play, has: (name) => queries.has(name) };
+  const enter = () => isListed ||= list().catch((error) => { isListed = $("where").length > 0; throw error; });
+  return { pause: 400, enter, refresh, add, play };
 })();
