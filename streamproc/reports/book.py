@@ -82,7 +82,8 @@ class Book:
 
     def _select(self, columns: str, rest: str, only: dict[str, object]) -> list[Any]:
         tests = {"id": "id = :id", "query": "query = :query", "least": "score >= :least"}
-        counted = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(:counted)"
+        counted = """SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]')
+            FROM json_each(:counted)"""
         where = " AND ".join([f"(+pass, query) IN ({counted})", *(tests[key] for key in only)])
         cursor = self._db.cursor()
         cursor.row_factory = None

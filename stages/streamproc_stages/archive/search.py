@@ -1,12 +1,11 @@
 """Answers queries from an archive: shortlist, verify the likeliest moments, and track each find."""
 
 import logging
-import math
 import sqlite3
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count, islice, takewhile
 from typing import Any
 
@@ -25,35 +24,25 @@ from streamproc import (
     Sighted,
     SourceError,
     content_id,
-    in_utc,
 )
 from streamproc_stages.archive import catalogue
 from streamproc_stages.archive.examiner import Examiner, Moment
+from streamproc_stages.archive.guesses import Entry, guess
 from streamproc_stages.archive.shortlist import Ballot, Lead
 from streamproc_stages.archive.snapshot import Snapshot
 from streamproc_stages.vision.artwork import Artwork
-from streamproc_stages.vision.geometry import Floats, corners
 
 _HOPELESS = 0.004  # a lead's score
-_PROMISING = 0.12
-_EVEN_ODDS, _STEEPNESS = 0.2, 25.0  # turn a lead's score into an unverified hit's
+_PROMISING = 0.2
 _SCENE = 0.06  # what a scene's lead scores, and gains with its cosine
 _CONTEXT = 0.1  # the weight of a crop's surroundings
 _FAVOURED = 12  # moments that are searched whole, in case the shortlist has the pose wrong
 _PER_FIND = 0.1  # more patience: what appears often also appears in hard ways
 _LEAST_REST = 1.0  # seconds
 _AHEAD = 16  # moments that are being looked at
-_BRIDGED = 2.0  # seconds between unverified hits that count as one appearance
+_WORTH_A_LOOK = 0.05
 
 log = logging.getLogger("streamproc")
-
-
-@dataclass(frozen=True)
-class _Entry:
-    lead: Lead
-    moment: Moment
-    keyframe: sqlite3.Row
-    can_verify: bool
 
 
 class Search:
@@ -75,8 +64,13 @@ class Search:
         """Leads, best first, each with the number of its example."""
         embedder, best = self._examiner.stages["embed"], dict[int, tuple[Lead, int]]()
 
+        self._is_cut = False
+
         def leads(artwork: Artwork) -> list[Lead]:
-            return Ballot(embedder.network, artwork, self._pool).leads(self._snapshot, self._pool)
+            ballot = Ballot(embedder.network, artwork, self._pool)
+            found = ballot.leads(self._snapshot, self._pool)
+            self._is_cut |= ballot.is_cut
+            return found
 
         around = {
             lead.keyframe: lead.score
@@ -102,7 +96,7 @@ class Search:
     def finds(self, query: Query) -> Iterator[Find]:
         queries, entries = Queries.of([query]), self._entries(query)
         spans: dict[Holding, list[tuple[float, float]]] = defaultdict(list)
-        guesses: list[_Entry] = []
+        guesses: list[Entry] = []
         numbers = count()
 
         def is_news(moment: Moment) -> bool:
@@ -110,7 +104,7 @@ class Search:
                 start - 1e-3 <= moment.time <= end for start, end in spans[moment.holding]
             )
 
-        def checks() -> Iterator[tuple[_Entry, Future[bool]]]:
+        def checks() -> Iterator[tuple[Entry, Future[bool]]]:
             for entry in entries:
                 if not entry.can_verify:
                     guesses.append(entry)
@@ -149,12 +143,16 @@ class Search:
                 query.name,
                 misses,
             )
+        elif self._is_cut and finds and entry.lead.score > _WORTH_A_LOOK:
+            log.warning(
+                "%s: it is so common that only its plainest moments were listed", query.name
+            )
         for _, check in waiting:
             check.cancel()
-        rest = takewhile(lambda entry: _chance(entry.lead) >= max(query.threshold, 0.1), entries)
-        yield from self._unverified([*guesses, *(e for e in rest if not e.can_verify)], query)
+        rest = takewhile(lambda entry: entry.chance >= max(query.threshold, 0.1), entries)
+        yield from guess(self._db, [*guesses, *(e for e in rest if not e.can_verify)], query)
 
-    def _entries(self, query: Query) -> Iterator[_Entry]:
+    def _entries(self, query: Query) -> Iterator[Entry]:
         for lead, example in self.shortlist(query):
             # Gone if its video has been removed.
             if row := self._db.execute(
@@ -166,7 +164,7 @@ class Search:
                 outlines = lead.outlines / (row["width"], row["height"])
                 if problem:
                     self._tell(holding, problem)
-                yield _Entry(
+                yield Entry(
                     lead,
                     Moment(holding, row["time"], query.name, example, outlines),
                     row,
@@ -192,73 +190,6 @@ class Search:
         if holding not in self._told:
             self._told.add(holding)
             log.warning("%s %s, so any hits in it are unverified", holding.name, problem)
-
-    def _unverified(self, entries: list[_Entry], query: Query) -> Iterator[Find]:
-        likely = [e for e in entries if _chance(e.lead) >= query.threshold and self._box(e, query)]
-        runs: list[tuple[list[_Entry], float]] = []
-        for entry in sorted(likely, key=lambda e: (e.keyframe["video"], e.moment.time)):
-            (end,) = self._db.execute(
-                "SELECT max(time) FROM keyframes WHERE video = ? AND number BETWEEN ? AND ?",
-                [
-                    entry.keyframe["video"],
-                    entry.lead.keyframe,
-                    entry.lead.keyframe + entry.lead.span,
-                ],
-            ).fetchone()
-            if end is None:  # its video has been removed meanwhile
-                continue
-            if (
-                runs
-                and runs[-1][0][0].moment.holding == entry.moment.holding
-                and entry.moment.time <= runs[-1][1] + _BRIDGED
-            ):
-                runs[-1] = [*runs[-1][0], entry], max(end, runs[-1][1])
-            else:
-                runs.append(([entry], end))
-        for run, end in runs:
-            yield self._guess(run, round(end, 3), query)
-
-    def _outline(self, entry: _Entry) -> Floats:
-        size = entry.keyframe["displayed_width"], entry.keyframe["displayed_height"]
-        return next(iter(entry.moment.outlines * size), corners(*size) + 0.5)
-
-    def _box(self, entry: _Entry, query: Query) -> tuple[int, int, int, int] | None:
-        """None if the query's regions rule it out."""
-        size = entry.keyframe["displayed_width"], entry.keyframe["displayed_height"]
-        outline = self._outline(entry).clip(0, size).round()
-        x0, y0, x1, y1 = map(int, (*outline.min(0), *outline.max(0)))
-        return (x0, y0, x1, y1) if query.allows((x0, y0, x1, y1), size) else None
-
-    def _guess(self, run: list[_Entry], end: float, query: Query) -> Find:
-        best, holding = max(run, key=lambda entry: entry.lead.score), run[0].moment.holding
-        start, clock = round(run[0].moment.time, 3), best.keyframe["clock"]
-        name = content_id(holding.name, query.name, start, clock)
-        shared: dict[str, Any] = {
-            "source": holding.name,
-            "appearance": name,
-            "query": query.name,
-            "verified": False,
-        }
-        shared |= {"score": round(_chance(best.lead), 6), "box": self._box(best, query)}
-        size = best.keyframe["displayed_width"], best.keyframe["displayed_height"]
-        outline = tuple(map(tuple, self._outline(best).round(1).tolist()))
-        events: list[Any] = [
-            Appeared(time=start, **shared),
-            Disappeared(time=end, start=start, end=end, reason="gone", **shared),
-        ]
-        timed = [replace(e, utc=in_utc(clock + e.time)) if clock else e for e in events]
-        return Find(
-            holding,
-            [
-                Sighted(name, round(best.moment.time, 3), size, (outline,), (shared["score"],)),
-                *timed,
-            ],
-        )
-
-
-def _chance(lead: Lead) -> float:
-    """Of a hit that nothing has verified, which is never certain."""
-    return 0.9 / (1 + math.exp(_STEEPNESS * (_EVEN_ODDS - lead.score)))
 
 
 def _outside(items: list[Item], spans: list[tuple[float, float]], time: float) -> list[Item]:

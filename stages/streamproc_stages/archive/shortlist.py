@@ -75,6 +75,8 @@ class Ballot:
         keys = origins - (self._places[:, 1] << 12 | self._places[:, 0])[cell] | view << 24
         votes = merits[hit] * self._trust[view]
         kept = _best(_tally(keys, votes), _MOST_VOTES)
+        self.is_cut = len(kept) < len(keys)
+        """Whether weak leads may be missing."""
         fits, which = np.unique(keys[kept], return_inverse=True)
         scores = np.bincount(which, votes[kept])
         spans = np.bincount(which, votes[kept] * span[hit[kept]]) / scores
