@@ -32,7 +32,7 @@ def write_video(
         }
         stream = container.add_stream(codec, RATE, options=settings)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = first.shape[:2]
+        stream.codec_context.height, stream.codec_context.width = first.shape[:2]
         for number, picture in enumerate(chain([first], rest)):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame.pts = round(next(stamps, number / RATE) * RATE)

@@ -48,7 +48,7 @@ def encode(
                     else {"preset": "veryfast"}
                 )
                 stream = container.add_stream("libx264", 30, options=settings, time_base=_UNIT)
-                stream.width, stream.height = image.size
+                stream.codec_context.width, stream.codec_context.height = image.size
             picture = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
             latest = max(round((frame.time - span[0]) / _UNIT), latest + 1)
             picture.pts, picture.time_base = latest, _UNIT

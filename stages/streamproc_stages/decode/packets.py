@@ -59,18 +59,18 @@ class Demuxer:
         stream = films[number - 1] if number and films else container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.disposition & Disposition.attached_pic:
             raise SourceError("it holds no video")
-        if stream.codec_context is None:
+        if (decoder := stream.codec_context) is None:
             raise SourceError("its video is in a codec that cannot be decoded")
-        if stream.width * stream.height > MAX_PIXELS:
+        if decoder.width * decoder.height > MAX_PIXELS:
             raise SourceError(f"its frames have more than {MAX_PIXELS:,} pixels")
-        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
         # Frame threads hold frames back, which a live source cannot afford.
-        stream.thread_type = "SLICE" if is_live else "AUTO"
-        if cores() <= 2 and stream.width * stream.height <= _FULL_HD:
-            stream.thread_count = 1  # more would only push aside the threads of the other stages
+        decoder.thread_type = "SLICE" if is_live else "AUTO"
+        if cores() <= 2 and decoder.width * decoder.height <= _FULL_HD:
+            decoder.thread_count = 1  # more would only push aside the threads of the other stages
         self._container, self._index = container, stream.index
         self.track = Track(
-            stream.codec_context,
+            decoder,
             unit=stream.time_base,
             period=1 / float(stream.guessed_rate or stream.average_rate or 25),
             pixel_aspect=float(stream.sample_aspect_ratio or 1),
