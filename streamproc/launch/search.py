@@ -2,14 +2,14 @@
 
 import logging
 import secrets
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 from streamproc.core.events import Appeared, Disappeared, Event
 from streamproc.core.frame import End, Opened
-from streamproc.core.library import Bounds, Find, Holding, Library
+from streamproc.core.library import Bounds, Holding, Library
 from streamproc.core.passes import Claim
 from streamproc.launch.setup import Setup
 from streamproc.runtime.recorder import Recorder
@@ -17,13 +17,10 @@ from streamproc.runtime.runner import settings_of
 from streamproc.runtime.tail import Tail
 from streamproc.store.journal import Journal
 
-SURE = 0.995
-
 
 def search_archive(
     library: Library, folder: Path, setup: Setup, bounds: Bounds | None = None
 ) -> Generator[Event, None, None]:
-    """With `bounds`, finds come as they are made, in place of best first."""
     line, settings = (
         {spec.name: spec for spec in setup.plan.specs},
         settings_of(setup.plan)(setup.queries),
@@ -48,7 +45,7 @@ def search_archive(
         finds = stack.enter_context(
             closing(library.search(folder, setup.queries, line, bounds or Bounds()))
         )
-        for find in finds if bounds else _best_first(finds):
+        for find in finds:
             own = tail(find.holding)
             while recorder.take(0):  # what an earlier run left open is not this search's news
                 pass
@@ -62,18 +59,6 @@ def search_archive(
             tail(holding).take(End(holding.seconds, "ended" if holding.is_whole else "interrupted"))
     for name in setup.queries.by_name.keys() - found:
         logging.getLogger("streamproc").warning("%s: not found", name)
-
-
-def _best_first(finds: Iterable[Find]) -> Iterator[Find]:
-    """Those that nothing could noticeably outscore come at once."""
-    rest = []
-    for find in finds:
-        score = getattr(find.items[-1], "score", 0)
-        if score >= SURE:
-            yield find
-        else:
-            rest.append((score, find))
-    yield from (find for _, find in sorted(rest, key=lambda own: -own[0]))
 
 
 def _raise(error: Exception) -> None:

@@ -28,7 +28,7 @@ from streamproc_stages.decode.seeker import Seeker
 from streamproc_stages.parts import Candidate, Candidates, Focus, Hints
 from streamproc_stages.vision.geometry import Floats
 
-_LEAD = 2.5  # seconds before a hit at which watching starts
+_LEAD = 2.0  # seconds before a hit at which watching starts
 _WEAK = 0.54  # of the threshold: a sighting that the tracker may yet confirm
 _HOLD = 0.5
 _OPEN_FILES = 8  # for each thread

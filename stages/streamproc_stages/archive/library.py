@@ -29,7 +29,7 @@ class Archive(Library):
     """Keep patches as visual words in FAISS inverted files, and search them."""
 
     patience: int = option(
-        120, "Moments in a row without a query, after which its search ends.", least=1
+        70, "Moments in a row without a query, after which its search ends.", least=1
     )
 
     def writer(self, folder: Path, line: Mapping[str, StageSpec]) -> Store:
@@ -56,7 +56,7 @@ class Archive(Library):
             with (
                 closing(snapshot),
                 closing(Examiner(line)) as examiner,
-                ThreadPoolExecutor(min(cores(), 8)) as pool,
+                ThreadPoolExecutor(min(cores() + 1, 8)) as pool,
             ):
                 search = Search(db, snapshot, examiner, pool, self.patience, bounds)
                 for query in queries:

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import replace
-from itertools import count, islice, takewhile
+from itertools import chain, count, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ _CONTEXT = 0.1  # the weight of a crop's surroundings
 _FAVOURED = 12  # moments that are searched whole, in case the shortlist has the pose wrong
 _PER_FIND = 0.1  # more patience: what appears often also appears in hard ways
 _LEAST_REST = 1.0  # seconds
+_LULL, _SURE = 6, 0.9
+_LEADERS, _FAR = 3, 30.0  # seconds
 _AHEAD = 16  # moments that are being looked at
 _WORTH_A_LOOK = 0.05
 
@@ -94,6 +96,18 @@ class Search:
         return sorted(best.values(), key=lambda own: -own[0].score)
 
     def finds(self, query: Query) -> Iterator[Find]:
+        """Best first: the sure ones once the top of the shortlist is spent, and then the rest."""
+        held: list[Find] = []
+        for find in chain(self._finds(query), [0.0]):
+            if isinstance(find, Find):
+                held.append(find)
+            else:
+                held.sort(key=_score, reverse=True)
+                yield from (own for own in held if _score(own) >= find)
+                held = [own for own in held if _score(own) < find]
+
+    def _finds(self, query: Query) -> Iterator[Find | float]:
+        """Finds as they are made; and now and then the score from which none need wait longer."""
         queries, entries = Queries.of([query]), self._entries(query)
         spans: dict[Holding, list[tuple[float, float]]] = defaultdict(list)
         guesses: list[Entry] = []
@@ -104,19 +118,27 @@ class Search:
                 start - 1e-3 <= moment.time <= end for start, end in spans[moment.holding]
             )
 
-        def checks() -> Iterator[tuple[Entry, Future[bool]]]:
+        def look(moment: Moment, whole: bool, tracks: bool) -> list[Item] | None:
+            """Its appearance, if any; or None if it shows and has yet to be tracked."""
+            if not self._examiner.shows(moment, queries, whole):
+                return []
+            return self._examiner.appearance(moment, queries) if tracks else None
+
+        def checks() -> Iterator[tuple[Entry, Future[list[Item] | None]]]:
+            leaders: list[Moment] = []
             for entry in entries:
                 if not entry.can_verify:
                     guesses.append(entry)
                     if entry.lead.score < _PROMISING and len(guesses) > self._patience:
                         return
-                elif is_news(entry.moment):
-                    yield (
-                        entry,
-                        self._pool.submit(
-                            self._examiner.shows, entry.moment, queries, next(numbers) < _FAVOURED
-                        ),
+                elif is_news(moment := entry.moment):
+                    # The best few that lie far apart are tracked side by side.
+                    leads = len(leaders) < _LEADERS and not any(
+                        own.holding == moment.holding and abs(own.time - moment.time) < _FAR
+                        for own in leaders
                     )
+                    leaders += [moment] * leads
+                    yield entry, self._pool.submit(look, moment, next(numbers) < _FAVOURED, leads)
 
         coming, misses, finds = checks(), 0, 0
         waiting = deque(islice(coming, _AHEAD))
@@ -126,10 +148,14 @@ class Search:
             entry, check = waiting.popleft()
             waiting.extend(islice(coming, 1))
             if not is_news(moment := entry.moment):
+                check.cancel()
                 continue
+            if misses == _LULL:
+                yield _SURE
             misses += 1
             try:
-                items = self._examiner.appearance(moment, queries) if check.result() else []
+                if (items := check.result()) is None:
+                    items = self._examiner.appearance(moment, queries)
             except SourceError as error:
                 self._tell(moment.holding, f"cannot be read now ({error})")
                 guesses.append(entry)
@@ -190,6 +216,10 @@ class Search:
         if holding not in self._told:
             self._told.add(holding)
             log.warning("%s %s, so any hits in it are unverified", holding.name, problem)
+
+
+def _score(find: Find) -> float:
+    return float(getattr(find.items[-1], "score", 0))
 
 
 def _outside(items: list[Item], spans: list[tuple[float, float]], time: float) -> list[Item]:

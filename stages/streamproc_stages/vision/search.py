@@ -26,7 +26,7 @@ COARSE_BONUS = 0.7  # salience added for each halving, since coarse levels have 
 _FITS = 24  # frame cells at which each example is tried
 _FLOOR = -0.35  # a hidden cell costs no more than this
 _SHARPNESS = 12.0
-_CACHED = 12  # examples whose fits a CPU measures at once, within its cache
+_SEEDED, _CACHED = 4, 12  # examples whose anchors, and whose fits, are compared at once
 
 
 class ViewIndex:
@@ -46,7 +46,6 @@ class ViewIndex:
         anchors = torch.cat([self._cells[:, :ANCHORS].float(), offsets], -1)
         anchors *= self._stretch[:, :ANCHORS, None]
         self._anchors = anchors.to(model.dtype).reshape(len(views), len(POSES) * ANCHORS, -1)
-        self._by_example = list(self._anchors)
 
     @torch.inference_mode()
     def search(self, frames: Sequence[Grids]) -> tuple[Tensor, Tensor]:
@@ -93,16 +92,18 @@ class ViewIndex:
 
     def _seeds(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The best pairs of one of `cells` (F, n, 64) and an anchor, as two (F, E, N) indices."""
-        # One product for each example: it fits a CPU's cache, and cannot depend on the others.
-        # Few calls, with results in place, since each call gives up the GIL and waits for it again.
+        # A few examples at a time: their scores fit a CPU's cache, and yet the calls are few.
+        # Each call gives up the GIL and waits for it again.
         cells = F.pad(cells, (0, 2), value=1)
         columns = cells.flatten(0, 1).T
-        scores = cells.new_empty(self._anchors.shape[1], columns.shape[1])
+        scores = cells.new_empty(_SEEDED, self._anchors.shape[1], columns.shape[1])
         ranks = sortable(scores)
         peaks = ranks.new_empty(len(self._anchors), columns.shape[1])
-        for anchors, row in zip(self._by_example, peaks, strict=True):
-            torch.mm(anchors, columns, out=scores)
-            torch.amax(ranks, 0, out=row)
+        for anchors, rows in zip(
+            *(torch.split(t, _SEEDED) for t in (self._anchors, peaks)), strict=True
+        ):
+            torch.mm(anchors.flatten(0, 1), columns, out=scores[: len(rows)].flatten(0, 1))
+            torch.amax(ranks[: len(rows)], 1, out=rows)
         by_frame = peaks.view(scores.dtype).view(-1, *cells.shape[:2]).transpose(0, 1)
         best = by_frame.float().topk(min(_FITS, cells.shape[1])).indices
         chosen = cells[torch.arange(len(cells), device=cells.device)[:, None, None], best]
