@@ -49,9 +49,12 @@ def search_archive(
             own = tail(find.holding)
             while recorder.take(0):  # what an earlier run left open is not this search's news
                 pass
-            for item in find.items:
-                is_event = isinstance(item, Appeared | Disappeared)
-                own.take(replace(item, path=find.holding.path) if is_event else item)  # type: ignore[type-var]
+            own.pass_on(
+                replace(item, path=find.holding.path)
+                if isinstance(item, Appeared | Disappeared)
+                else item
+                for item in find.items
+            )
             while isinstance(event := recorder.take(0), Appeared | Disappeared):
                 found.add(event.query)
                 yield event

@@ -77,7 +77,7 @@ class Tail:
             # The recorder has closed our appearances, so those that go on must begin anew.
             lost = SourceLost(source=self._place.source, time=round(self.reached.time, 3), cause="")
             self._was_given_up = False
-            self._pass_on(own for own in feed(self.stages, lost) if own is not lost)
+            self.pass_on(own for own in feed(self.stages, lost) if own is not lost)
         self._feed(item)
 
     def _picture(self, pixels: Pixels) -> None:
@@ -99,7 +99,8 @@ class Tail:
         if end > start:
             self._feed(Unwatched(source=self._place.source, time=start, start=start, end=end))
 
-    def _pass_on(self, outputs: Iterable[Item]) -> None:
+    def pass_on(self, outputs: Iterable[Item]) -> None:
+        """What the stages made. Records are written with the next event, which may open them."""
         for output in outputs:
             if isinstance(output, Event):
                 self._ongoing.pop(getattr(output, "appearance", ""), None)
@@ -111,7 +112,7 @@ class Tail:
                 self._keep(output)
 
     def _feed(self, item: Item) -> None:
-        self._pass_on(feed(self.stages, item))
+        self.pass_on(feed(self.stages, item))
         if isinstance(item, Frame | Tick | End | Event):
             outcome = item.reason if isinstance(item, End) else None
             latest = max(self.reached.time, item.time)

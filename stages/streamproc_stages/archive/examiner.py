@@ -62,10 +62,7 @@ class Examiner:
 
     def shows(self, moment: Moment, queries: Queries, whole: bool = False) -> bool:
         """Whether that one frame is worth watching around."""
-        frame = next(
-            (item for item in self._items(moment, moment.time) if isinstance(item, Frame)), None
-        )
-        if frame is None:
+        if (frame := self._frame(moment)) is None:
             return False
         pixels = frame[Decoded].pixels()
         height, width = pixels.rgb.shape[:2]
@@ -147,16 +144,30 @@ class Examiner:
         outlines = moment.outlines * np.array(shape[1::-1])
         return Hints(tuple(Candidate(moment.query, moment.example, own) for own in outlines))
 
+    def _frame(self, moment: Moment) -> Frame | None:
+        if not _is_photo(moment.holding):
+            return self._seeker(moment.holding).frame(moment.time)
+        return next((item for item in self._items(moment, 0) if isinstance(item, Frame)), None)
+
     def _items(self, moment: Moment, start: float) -> Iterator[Item]:
-        holding = moment.holding
-        source = Input(holding.name, holding.path or "")
-        if holding.is_whole and not holding.seconds:
-            return self.reader.read(source)  # type: ignore[no-any-return]
+        if _is_photo(moment.holding):
+            return self.reader.read(_input(moment.holding))  # type: ignore[no-any-return]
+        return self._seeker(moment.holding).items(start)
+
+    def _seeker(self, holding: Holding) -> Seeker:
         own = self._seekers.setdefault(threading.get_ident(), {})
         known = own.pop(holding) if holding in own else None
         own[holding] = known or Seeker(
-            source, self.reader.lines, self.reader.video, holding.seconds
+            _input(holding), self.reader.lines, self.reader.video, holding.seconds
         )
         if len(own) > _OPEN_FILES:
             own.pop(next(iter(own))).close()
-        return own[holding].items(start)
+        return own[holding]
+
+
+def _is_photo(holding: Holding) -> bool:
+    return holding.is_whole and not holding.seconds
+
+
+def _input(holding: Holding) -> Input:
+    return Input(holding.name, holding.path or "")

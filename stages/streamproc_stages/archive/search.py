@@ -2,11 +2,13 @@
 
 import logging
 import sqlite3
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import replace
-from itertools import chain, count, islice, takewhile
+from itertools import chain, islice, takewhile
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,7 @@ from streamproc import (
 from streamproc_stages.archive import catalogue
 from streamproc_stages.archive.examiner import Examiner, Moment
 from streamproc_stages.archive.guesses import Entry, guess
+from streamproc_stages.archive.looks import Looks
 from streamproc_stages.archive.shortlist import Ballot, Lead
 from streamproc_stages.archive.snapshot import Snapshot
 from streamproc_stages.vision.artwork import Artwork
@@ -36,12 +39,10 @@ _HOPELESS = 0.004  # a lead's score
 _PROMISING = 0.2
 _SCENE = 0.06  # what a scene's lead scores, and gains with its cosine
 _CONTEXT = 0.1  # the weight of a crop's surroundings
-_FAVOURED = 12  # moments that are searched whole, in case the shortlist has the pose wrong
 _PER_FIND = 0.1  # more patience: what appears often also appears in hard ways
 _LEAST_REST = 1.0  # seconds
 _LULL, _SURE = 6, 0.9
-_LEADERS, _FAR = 3, 30.0  # seconds
-_AHEAD = 16  # moments that are being looked at
+_AHEAD, _BATCH = 12, 128  # moments that are being looked at: while finds come, and in a lull
 _WORTH_A_LOOK = 0.05
 
 log = logging.getLogger("streamproc")
@@ -65,7 +66,6 @@ class Search:
     def shortlist(self, query: Query) -> list[tuple[Lead, int]]:
         """Leads, best first, each with the number of its example."""
         embedder, best = self._examiner.stages["embed"], dict[int, tuple[Lead, int]]()
-
         self._is_cut = False
 
         def leads(artwork: Artwork) -> list[Lead]:
@@ -98,64 +98,54 @@ class Search:
     def finds(self, query: Query) -> Iterator[Find]:
         """Best first: the sure ones once the top of the shortlist is spent, and then the rest."""
         held: list[Find] = []
-        for find in chain(self._finds(query), [0.0]):
-            if isinstance(find, Find):
-                held.append(find)
-            else:
-                held.sort(key=_score, reverse=True)
-                yield from (own for own in held if _score(own) >= find)
-                held = [own for own in held if _score(own) < find]
+        with closing(Looks(self._examiner, self._pool, Queries.of([query]))) as looks:
+            for find in chain(self._finds(query, looks), [0.0]):
+                if isinstance(find, Find):
+                    held.append(find)
+                else:
+                    held.sort(key=_score, reverse=True)
+                    yield from (own for own in held if _score(own) >= find)
+                    held = [own for own in held if _score(own) < find]
 
-    def _finds(self, query: Query) -> Iterator[Find | float]:
+    def _finds(self, query: Query, looks: Looks) -> Iterator[Find | float]:
         """Finds as they are made; and now and then the score from which none need wait longer."""
-        queries, entries = Queries.of([query]), self._entries(query)
+        entries = self._entries(query)
         spans: dict[Holding, list[tuple[float, float]]] = defaultdict(list)
         guesses: list[Entry] = []
-        numbers = count()
 
         def is_news(moment: Moment) -> bool:
             return not any(
                 start - 1e-3 <= moment.time <= end for start, end in spans[moment.holding]
             )
 
-        def look(moment: Moment, whole: bool, tracks: bool) -> list[Item] | None:
-            """Its appearance, if any; or None if it shows and has yet to be tracked."""
-            if not self._examiner.shows(moment, queries, whole):
-                return []
-            return self._examiner.appearance(moment, queries) if tracks else None
-
-        def checks() -> Iterator[tuple[Entry, Future[list[Item] | None]]]:
-            leaders: list[Moment] = []
+        def verifiable() -> Iterator[Entry]:
             for entry in entries:
                 if not entry.can_verify:
                     guesses.append(entry)
                     if entry.lead.score < _PROMISING and len(guesses) > self._patience:
                         return
-                elif is_news(moment := entry.moment):
-                    # The best few that lie far apart are tracked side by side.
-                    leads = len(leaders) < _LEADERS and not any(
-                        own.holding == moment.holding and abs(own.time - moment.time) < _FAR
-                        for own in leaders
-                    )
-                    leaders += [moment] * leads
-                    yield entry, self._pool.submit(look, moment, next(numbers) < _FAVOURED, leads)
+                elif is_news(entry.moment):
+                    yield entry
 
-        coming, misses, finds = checks(), 0, 0
-        waiting = deque(islice(coming, _AHEAD))
-        while waiting and misses < self._patience * (1 + _PER_FIND * finds):
+        coming, misses, finds = verifiable(), 0, 0
+        while (left := ceil(self._patience * (1 + _PER_FIND * finds)) - misses) > 0:
             if self._bounds.stopped.is_set():
                 return
-            entry, check = waiting.popleft()
-            waiting.extend(islice(coming, 1))
-            if not is_news(moment := entry.moment):
-                check.cancel()
+            if misses < _LULL:
+                for entry in islice(coming, max(_AHEAD - len(looks), 0)):
+                    looks.add([entry])
+            elif len(looks) <= _AHEAD:  # few will be finds now, so few are looked at in vain
+                looks.add(list(islice(coming, max(min(left - len(looks), _BATCH), 0))))
+            if not looks:
+                break
+            if not is_news(moment := (entry := looks.first).moment):
+                looks.drop()
                 continue
             if misses == _LULL:
                 yield _SURE
             misses += 1
             try:
-                if (items := check.result()) is None:
-                    items = self._examiner.appearance(moment, queries)
+                items = looks.take()
             except SourceError as error:
                 self._tell(moment.holding, f"cannot be read now ({error})")
                 guesses.append(entry)
@@ -163,7 +153,7 @@ class Search:
             if new := _outside(items, spans[moment.holding], moment.time):
                 misses, finds = 0, min(finds + 1, 20)
                 yield Find(moment.holding, new)
-        if waiting:
+        if looks or next(coming, None):
             log.warning(
                 "%s: stopped after %d moments in a row without it; more --patience may find more",
                 query.name,
@@ -173,8 +163,6 @@ class Search:
             log.warning(
                 "%s: it is so common that only its plainest moments were listed", query.name
             )
-        for _, check in waiting:
-            check.cancel()
         rest = takewhile(lambda entry: entry.chance >= max(query.threshold, 0.1), entries)
         yield from guess(self._db, [*guesses, *(e for e in rest if not e.can_verify)], query)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from math import inf
 
 import av
 
@@ -10,7 +11,7 @@ from streamproc_stages.decode.container import open_file
 from streamproc_stages.decode.packets import Demuxer
 from streamproc_stages.decode.player import Player, play_file
 
-_SLACK = 1e-3  # seconds
+_SLACK, _EARLY = 1e-3, 0.02  # seconds
 _STEADY = 1.5  # seconds by which a file with no jump in its timestamps may misstate its length
 
 
@@ -33,13 +34,29 @@ class Seeker:
             not track.may_jump or abs(track.duration - seconds) < _STEADY
         )
         self._origin = player.origin if is_steady else None
+        self._playing: Iterator[Item] = iter(())
+        self._wanted = self._latest = inf
+        self._run_up = 0.0 if is_steady else inf
+        """Seconds that are usually decoded after a jump, before the wanted frame."""
 
     def close(self) -> None:
+        self._playing = iter(())
         self._container.close()
+
+    def frame(self, time: float) -> Frame | None:
+        """The first from `time` on. It plays on from the last one, where that beats a jump."""
+        if not _SLACK < time - self._latest <= self._run_up:
+            self._playing = self.items(time)
+        self._wanted, self._latest = time, inf
+        for item in self._playing:
+            if isinstance(item, Frame) and item.time >= time - _SLACK:
+                self._latest = item.time
+                return item
+        return None
 
     def items(self, start: float) -> Iterator[Item]:
         """Its frames from `start` on, and its `End`."""
-        latest = None
+        latest, self._wanted, self._latest = None, start, inf
         try:
             for item in self._from_before(start):
                 if isinstance(item, Frame) and item.time >= start - _SLACK:
@@ -57,6 +74,7 @@ class Seeker:
                 items = self._after_a_jump(start, lead)
                 first = next((item for item in items if isinstance(item, Frame)), None)
                 if first and first.time <= start + _SLACK:
+                    self._run_up += (start - first.time - self._run_up) / 4
                     yield first
                     yield from items
                     return
@@ -79,12 +97,9 @@ class Seeker:
             if not (has_keyframe := has_keyframe or packet.is_keyframe):
                 continue
             # A frame that is too early, and that no other is built on, need not be decoded.
-            shown = (
-                None
-                if packet.pts is None or not track.unit
-                else float(packet.pts * track.unit) - origin
-            )
-            if is_hurrying != (is_hurrying := shown is not None and shown < start - 0.2):
+            ticks, unit = packet.pts, track.unit
+            shown = float(ticks * unit) - origin if ticks is not None and unit else inf
+            if is_hurrying != (is_hurrying := shown < self._wanted - _EARLY):
                 track.decoder.skip_frame = "NONREF" if is_hurrying else "DEFAULT"
             yield from player.play(packet)
         if player.decoded:
