@@ -162,16 +162,21 @@ def test_time_before_a_query_was_added_or_between_runs_was_not_watched(logos, tm
     with serving(Camera) as address:
         settings = {"cam": f"http://{address}/"}, {"globex": logos[1]}
         with monitoring(*settings, journal=tmp_path / "j") as log:
-            until(lambda: log.run.sources[0].reached.time > 2)
+            (status,) = log.run.sources
+            until(lambda: status.reached.time > 1.2)  # between two of the journal's notes of it
+            earliest = status.reached.time
             log.run.add_query("acme", logos[0])
-            added = log.next("appeared")["time"]
+            found = log.next("appeared")["time"]
+            until(lambda: status.reached.time >= found)
+            latest = status.reached.time
         with monitoring(*settings, journal=tmp_path / "j") as log:
             gap = log.next("unwatched")
 
     globex, acme = streamproc.report(tmp_path / "j", tmp_path)
 
     assert globex["seconds_unwatched"] == pytest.approx(gap["end"] - gap["start"], abs=0.01)
-    assert acme["seconds_unwatched"] == pytest.approx(added + globex["seconds_unwatched"], abs=0.9)
+    added = acme["seconds_unwatched"] - globex["seconds_unwatched"]
+    assert earliest - 0.01 <= added <= latest + 0.01
 
 
 @pytest.mark.parametrize("name", ["<script>alert(1)</script>", "=1+1", "../x", '@a;"b\n\nc --> d'])
