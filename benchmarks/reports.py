@@ -3,10 +3,10 @@
 It needs chromium on the PATH.
 """
 
+import argparse
 import io
 import json
 import shutil
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -83,4 +83,6 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    main(parser.parse_args().folder.absolute())
