@@ -3,6 +3,7 @@
 python -m benchmarks.archive hour FOLDER
 python -m benchmarks.archive large FOLDER --like ARCHIVE -q IMAGE ... [--hours 100]
 
+`hour` makes FOLDER/hour.mp4 and FOLDER/sought.png, unless you have put your own there.
 `large` fills an archive with copies of another's unsealed shards, through the usual writer.
 """
 

@@ -29,7 +29,7 @@ class Archive(Library):
     """Keep patches as visual words in FAISS inverted files, and search them."""
 
     patience: int = option(
-        100, "Moments in a row without a query, after which its search ends.", least=1
+        70, "Moments in a row without a query, after which its search ends.", least=1
     )
 
     def writer(self, folder: Path, line: Mapping[str, StageSpec]) -> Store:

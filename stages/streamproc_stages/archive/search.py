@@ -39,11 +39,13 @@ _HOPELESS = 0.004  # a lead's score
 _PROMISING = 0.2
 _SCENE = 0.06  # what a scene's lead scores, and gains with its cosine
 _CONTEXT = 0.1  # the weight of a crop's surroundings
-_PER_FIND = 0.1  # more patience: what appears often also appears in hard ways
+_PER_FIND = 0.4  # of the patience: what appears often also appears in hard ways
+_LIKELIER = 2.0  # the weight of leads in a video that has given a find
 _LEAST_REST = 1.0  # seconds
 _LULL, _SURE = 6, 0.9
 _AHEAD, _BATCH = 12, 128  # moments that are being looked at: while finds come, and in a lull
 _WORTH_A_LOOK = 0.05
+_KEYFRAMES = "SELECT number FROM keyframes WHERE video = ?"
 
 log = logging.getLogger("streamproc")
 
@@ -109,7 +111,8 @@ class Search:
 
     def _finds(self, query: Query, looks: Looks) -> Iterator[Find | float]:
         """Finds as they are made; and now and then the score from which none need wait longer."""
-        entries = self._entries(query)
+        likelier: set[int] = set()
+        entries = self._entries(query, likelier)
         spans: dict[Holding, list[tuple[float, float]]] = defaultdict(list)
         guesses: list[Entry] = []
 
@@ -128,7 +131,7 @@ class Search:
                     yield entry
 
         coming, misses, finds = verifiable(), 0, 0
-        while (left := ceil(self._patience * (1 + _PER_FIND * finds)) - misses) > 0:
+        while (left := ceil(self._patience * max(_PER_FIND * finds, 1)) - misses) > 0:
             if self._bounds.stopped.is_set():
                 return
             if misses < _LULL:
@@ -152,6 +155,9 @@ class Search:
                 continue
             if new := _outside(items, spans[moment.holding], moment.time):
                 misses, finds = 0, min(finds + 1, 20)
+                if entry.lead.keyframe not in likelier:
+                    rows = self._db.execute(_KEYFRAMES, [entry.keyframe["video"]])
+                    likelier.update(number for (number,) in rows)
                 yield Find(moment.holding, new)
         if looks or next(coming, None):
             log.warning(
@@ -163,11 +169,19 @@ class Search:
             log.warning(
                 "%s: it is so common that only its plainest moments were listed", query.name
             )
+        likelier.clear()
         rest = takewhile(lambda entry: entry.chance >= max(query.threshold, 0.1), entries)
         yield from guess(self._db, [*guesses, *(e for e in rest if not e.can_verify)], query)
 
-    def _entries(self, query: Query) -> Iterator[Entry]:
-        for lead, example in self.shortlist(query):
+    def _entries(self, query: Query, likelier: set[int]) -> Iterator[Entry]:
+        """Best first. The keyframes that are `likelier` may change meanwhile."""
+        leads, known = self.shortlist(query)[::-1], 0
+        while leads:
+            if known != (known := len(likelier)):
+                leads.sort(
+                    key=lambda own: own[0].score * _LIKELIER ** (own[0].keyframe in likelier)
+                )
+            lead, example = leads.pop()
             # Gone if its video has been removed.
             if row := self._db.execute(
                 """SELECT keyframes.*, name, path, content, is_whole, videos.time AS length

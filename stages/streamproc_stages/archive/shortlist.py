@@ -23,7 +23,7 @@ _MOST_HITS, _MOST_VOTES = 150_000, 120_000
 _MOST_FITS, _PLACES = 10_000, 4
 _SQUARE = 48  # pixels
 _TILE = 8  # cells
-_BINS = 22  # bits
+_BINS = 22  # bits, at most
 
 
 class Lead(NamedTuple):
@@ -109,9 +109,8 @@ def _grouped(cells: torch.Tensor, dtype: torch.dtype) -> tuple[Floats, Ids]:
 
 def _tally(keys: Ids, weights: Floats) -> Floats:
     """For each key, the weight of all that equal it, and of a few others. Takes linear time."""
-    bins = (keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _BINS)).view(
-        np.int64
-    )
+    bits = min(len(keys).bit_length() + 1, _BINS)
+    bins = (keys.view(np.uint64) * 0x9E3779B97F4A7C15 >> 64 - bits).view(np.int64)
     return np.asarray(np.bincount(bins, weights)[bins])
 
 
