@@ -8,7 +8,6 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice, takewhile
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -131,7 +130,7 @@ class Search:
                     yield entry
 
         coming, misses, finds = verifiable(), 0, 0
-        while (left := ceil(self._patience * max(_PER_FIND * finds, 1)) - misses) > 0:
+        while (left := round(self._patience * max(_PER_FIND * finds, 1)) - misses) > 0:
             if self._bounds.stopped.is_set():
                 return
             if misses < _LULL:
