@@ -111,15 +111,18 @@ def search(
 ) -> Generator[Event, None, None]:
     """Yield the two events of each appearance in `archive`, the best appearance first.
 
-    A query is given up after `patience` shortlisted moments in a row without it. That, and whatever
-    else limits the answer, is logged as a warning by the logger `streamproc`. The other arguments
-    are as in `watch`.
+    A query is given up after `patience` shortlisted moments in a row without it, or more if it has
+    been found often. That, and whatever else limits the answer, is logged as a warning by the
+    logger `streamproc`. The other arguments are as in `watch`.
     """
     setup = (
         Pipeline((), queries, threshold, {}, options or {}, stages, journal=journal).prepare().setup
     )
     if not setup.queries.by_name:
         raise UsageError("give at least one query")
+    for query in setup.queries:
+        if query.absent:
+            raise UsageError(f"query {query.name!r}: absent needs every moment seen: use watch")
     return search_archive(
         library(**{} if patience is None else {"patience": patience}), Path(archive), setup
     )

@@ -3,9 +3,12 @@
 import os
 import re
 import shutil
+import signal
 import sqlite3
+import time
 from contextlib import closing
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -237,3 +240,40 @@ def test_the_stored_sample_of_format_1_opens_whole(logos, tmp_path):
 
     assert before == [("a.mp4", 1), ("b.mp4", 1)]
     assert [(e.source, e.start) for e in found(archive, logos[0])] == [*before, ("c.mp4", 1)]
+
+
+def test_moved_videos_do_not_hide_the_hits_in_one_that_is_still_there(media, logos, tmp_path):
+    (old := tmp_path / "old").mkdir()
+    for number in range(3):
+        shutil.copy(media / "match.mp4", old / f"{number}.mp4")
+    showings = [Showing(ACME, 1, 2, (200, 100), 26, panel=None)]
+    faint = write_video(tmp_path / "faint.mp4", frames(3, showings, seed=7))
+    streamproc.index(tmp_path / "archive", [old, faint])
+    shutil.rmtree(old)
+
+    events = streamproc.search(tmp_path / "archive", logos[0], patience=8)
+
+    assert [e.path for e in events if e.kind == "disappeared" and e.verified is None] == [
+        str(faint)
+    ]
+
+
+def test_an_interrupted_search_does_not_finish_tracking(logos, tmp_path):
+    showings = [Showing(ACME, 0, 30, (150, 90), 100)]
+    video = write_video(tmp_path / "a.mp4", frames(30, showings, (320, 180)))
+    streamproc.index(tmp_path / "archive", video)
+    line = "decode,sample,embed,match,verify,dawdle,track"
+    slowed = ["--stages", line, "--set", "dawdle.seconds=3"]  # three minutes for the whole
+    command = ["search", tmp_path / "archive", "-q", logos[0], *slowed]
+
+    with running(*command, prefix=["env", "--default-signal=INT"]) as process:
+        until(lambda: str(video) in {f.path for f in psutil.Process(process.pid).open_files()})
+        time.sleep(5)
+        process.send_signal(signal.SIGINT)
+
+        assert process.wait(60) == 130
+
+
+def test_absence_cannot_be_searched_for(archive, logos):
+    with pytest.raises(UsageError, match="'acme': absent"):
+        found(archive, {"acme": {"examples": logos[0], "absent": 1}})

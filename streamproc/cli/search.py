@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--patience",
         type=int,
         metavar="N",
-        help="give a query up after N moments in a row without it",
+        help="give a query up after N moments in a row without it, or more if it is common",
     )
     add("--json", action="store_true", help="print JSON Lines on a terminal too")
     add("--journal", type=Path, metavar="FILE", help="keep events, sightings and stills in FILE")

@@ -1,7 +1,7 @@
 """Looks at a shortlisted moment in the video itself, with the stages that `watch` uses."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -33,6 +33,9 @@ _WEAK = 0.54  # of the threshold: a sighting that the tracker may yet confirm
 _HOLD = 0.5
 _OPEN_FILES = 8  # for each thread
 _SLACK = 1e-3
+
+Check = Callable[[float], None]
+"""Called with each frame's time. It raises to end the work."""
 
 
 @dataclass(frozen=True)
@@ -74,14 +77,16 @@ class Examiner:
         least = _WEAK * queries.by_name[moment.query].threshold
         return any(sighting.score >= least for sighting in frame[Sightings].items)
 
-    def appearance(self, moment: Moment, queries: Queries) -> list[Item]:
+    def appearance(self, moment: Moment, queries: Queries, check: Check) -> list[Item]:
         """The events and records of the one at that moment, from its start to its end; or none."""
         lead = _LEAD
-        while (items := self._watch(moment, queries, max(moment.time - lead, 0))) is None:
+        while (items := self._watch(moment, queries, max(moment.time - lead, 0), check)) is None:
             lead *= 3
         return items
 
-    def _watch(self, moment: Moment, queries: Queries, start: float) -> list[Item] | None:
+    def _watch(
+        self, moment: Moment, queries: Queries, start: float, check: Check
+    ) -> list[Item] | None:
         """None if it may have begun before `start`."""
         first_batch = next(k for k, spec in enumerate(self._specs) if spec.name in self.stages)
         before, after = (
@@ -93,6 +98,7 @@ class Examiner:
         open_until = moment.time + 1
         for item in self._items(moment, start):
             if isinstance(item, Frame):
+                check(item.time)
                 item = item.add(queries)
                 if abs(item.time - moment.time) < _SLACK:
                     item = item.add(self._hints(moment, item[Decoded].pixels().rgb.shape))

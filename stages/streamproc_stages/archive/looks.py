@@ -1,9 +1,11 @@
 """Looks at one query's moments ahead of their turn, in an order that spares the decoder."""
 
+import threading
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from dataclasses import dataclass, field
+from math import inf
 
 from streamproc import Item, Queries
 from streamproc_stages.archive.examiner import Examiner, Moment
@@ -18,7 +20,9 @@ _RUN = 8  # neighbours in time that one thread looks at
 class _Look:
     entry: Entry
     rank: int
-    tracks: bool
+    reach: float
+    """Seconds to either side within which its appearance may be tracked ahead of its turn."""
+    dropped: threading.Event = field(default_factory=threading.Event)
     outcome: Future[list[Item] | None] = field(default_factory=Future)
     """Its appearance, if any; or None if it shows and has yet to be tracked."""
 
@@ -26,8 +30,11 @@ class _Look:
 class Looks:
     """A queue: moments leave it in the order in which they were added."""
 
-    def __init__(self, examiner: Examiner, pool: Executor, queries: Queries) -> None:
+    def __init__(
+        self, examiner: Examiner, pool: Executor, queries: Queries, stopped: threading.Event
+    ) -> None:
         self._examiner, self._pool, self._queries = examiner, pool, queries
+        self._stopped = stopped
         self._waiting: deque[_Look] = deque()
         self._leaders: list[Moment] = []
         self._added = 0
@@ -37,7 +44,7 @@ class Looks:
 
     def add(self, entries: Sequence[Entry]) -> None:
         looks = [
-            _Look(entry, rank, self._leads(entry.moment))
+            _Look(entry, rank, self._reach(entry.moment))
             for rank, entry in enumerate(entries, self._added)
         ]
         self._added += len(looks)
@@ -52,27 +59,29 @@ class Looks:
         return self._waiting[0].entry
 
     def drop(self) -> None:
-        self._waiting.popleft().outcome.cancel()
+        (look := self._waiting.popleft()).outcome.cancel()
+        look.dropped.set()
 
     def take(self) -> list[Item]:
         """The appearance at the first moment, if there is one."""
-        look = self._waiting.popleft()
-        if (items := look.outcome.result()) is None:
-            return self._examiner.appearance(look.entry.moment, self._queries)
-        return items
+        look = self._waiting[0]
+        try:
+            items = look.outcome.result()
+            return (self._track(look, inf) or []) if items is None else items
+        finally:
+            self.drop()
 
     def close(self) -> None:
         while self._waiting:
             self.drop()
 
-    def _leads(self, moment: Moment) -> bool:
-        """The best few that lie far apart are tracked side by side."""
-        leads = len(self._leaders) < _LEADERS and not any(
-            own.holding == moment.holding and abs(own.time - moment.time) < _FAR
-            for own in self._leaders
-        )
-        self._leaders += [moment] * leads
-        return leads
+    def _reach(self, moment: Moment) -> float:
+        """The best few that lie far apart are tracked side by side, until they might be one."""
+        apart = [abs(m.time - moment.time) for m in self._leaders if m.holding == moment.holding]
+        if len(self._leaders) == _LEADERS or min(apart, default=inf) < _FAR:
+            return 0
+        self._leaders.append(moment)
+        return _FAR / 3 if apart else inf
 
     def _look(self, run: list[_Look]) -> None:
         for look in run:
@@ -83,7 +92,19 @@ class Looks:
                     look.outcome.set_exception(error)
 
     def _outcome(self, look: _Look) -> list[Item] | None:
-        moment = look.entry.moment
-        if not self._examiner.shows(moment, self._queries, look.rank < _FAVOURED):
+        if not self._examiner.shows(look.entry.moment, self._queries, look.rank < _FAVOURED):
             return []
-        return self._examiner.appearance(moment, self._queries) if look.tracks else None
+        return self._track(look, look.reach) if look.reach else None
+
+    def _track(self, look: _Look, reach: float) -> list[Item] | None:
+        """None if it was cut short."""
+        moment = look.entry.moment
+
+        def check(time: float) -> None:
+            if abs(time - moment.time) > reach or look.dropped.is_set() or self._stopped.is_set():
+                raise CancelledError
+
+        try:
+            return self._examiner.appearance(moment, self._queries, check)
+        except CancelledError:
+            return None

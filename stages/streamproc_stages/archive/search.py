@@ -35,7 +35,7 @@ from streamproc_stages.archive.snapshot import Snapshot
 from streamproc_stages.vision.artwork import Artwork
 
 _HOPELESS = 0.004  # a lead's score
-_PROMISING = 0.2
+_LEAST_CHANCE = 0.1  # of a hit that cannot be verified, whatever the threshold
 _SCENE = 0.06  # what a scene's lead scores, and gains with its cosine
 _CONTEXT = 0.1  # the weight of a crop's surroundings
 _PER_FIND = 0.4  # of the patience: what appears often also appears in hard ways
@@ -99,7 +99,8 @@ class Search:
     def finds(self, query: Query) -> Iterator[Find]:
         """Best first: the sure ones once the top of the shortlist is spent, and then the rest."""
         held: list[Find] = []
-        with closing(Looks(self._examiner, self._pool, Queries.of([query]))) as looks:
+        looks = Looks(self._examiner, self._pool, Queries.of([query]), self._bounds.stopped)
+        with closing(looks):
             for find in chain(self._finds(query, looks), [0.0]):
                 if isinstance(find, Find):
                     held.append(find)
@@ -120,14 +121,15 @@ class Search:
                 start - 1e-3 <= moment.time <= end for start, end in spans[moment.holding]
             )
 
+        def is_likely(entry: Entry) -> bool:
+            return entry.chance >= max(query.threshold, _LEAST_CHANCE)
+
         def verifiable() -> Iterator[Entry]:
             for entry in entries:
-                if not entry.can_verify:
-                    guesses.append(entry)
-                    if entry.lead.score < _PROMISING and len(guesses) > self._patience:
-                        return
-                elif is_news(entry.moment):
+                if entry.can_verify and is_news(entry.moment):
                     yield entry
+                elif not entry.can_verify and is_likely(entry):
+                    guesses.append(entry)
 
         coming, misses, finds = verifiable(), 0, 0
         while (left := round(self._patience * max(_PER_FIND * finds, 1)) - misses) > 0:
@@ -169,7 +171,7 @@ class Search:
                 "%s: it is so common that only its plainest moments were listed", query.name
             )
         likelier.clear()
-        rest = takewhile(lambda entry: entry.chance >= max(query.threshold, 0.1), entries)
+        rest = takewhile(is_likely, entries)
         yield from guess(self._db, [*guesses, *(e for e in rest if not e.can_verify)], query)
 
     def _entries(self, query: Query, likelier: set[int]) -> Iterator[Entry]:
