@@ -193,5 +193,5 @@ def serve_runner(
         else:
             server.run()
     except zmq.ZMQError as error:
-        if not (context.closed or isinstance(error, zmq.ContextTerminated)):
+        if not (context.closed or error.errno == zmq.ETERM):
             raise
