@@ -109,7 +109,7 @@ def search(
     journal: Location | None = None,
     patience: int | None = None,
 ) -> Generator[Event, None, None]:
-    """Yield the two events of each appearance in `archive`, the best appearance first.
+    """Yield the two events of each appearance in `archive`, query by query, best first.
 
     A query is given up after `patience` shortlisted moments in a row without it, or more if it has
     been found often. That, and whatever else limits the answer, is logged as a warning by the
