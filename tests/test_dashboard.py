@@ -68,6 +68,7 @@ def served(media, tmp_path_factory):
 
 
 def drop(page, name, path):
+    expect(page.locator("#drop")).to_be_visible()
     page.evaluate(DROP, [name, base64.b64encode(path.read_bytes()).decode()])
 
 
@@ -119,6 +120,28 @@ def test_a_dragged_rectangle_is_found_and_a_rejection_changes_the_total(served):
         assert "1 appearances, 1.6 s" in download.value.path().read_text()
         page.get_by_role("link", name="Search").click()
         expect(page.locator(".chip.negatives")).to_have_count(1)
+
+
+def test_a_search_that_is_starting_hides_the_results_of_the_one_before(served, logos):
+    with browsing(served[0]) as page:
+        page.locator("#where").select_option(label="match.mp4")
+        drop(page, "acme.png", logos[0])
+        search(page, 2)
+        held = []
+        page.route(
+            "**/api/search?*",
+            lambda route: (
+                held.append(route) if route.request.method == "POST" else route.fallback()
+            ),
+        )
+
+        page.get_by_role("button", name="Search", exact=True).click()
+        page.wait_for_timeout(1000)  # for the page to poll
+
+        assert page.locator("#status").inner_text() == "Searching: 0 appearances so far"
+        assert page.locator("#results .hit").count() == 0
+        until(lambda: page.title() and held)[0].continue_()
+        expect(page.locator("#status")).to_have_text("2 appearances")
 
 
 def test_errors_are_shown(served):

@@ -1,6 +1,7 @@
 const search = (() => {
   const queries = new Map();  // by name: its examples and negatives
-  let state = {}, offset = 0, isListed = false;
+  const NONE = { count: 0, page: 1, appearances: [] };
+  let starting = 0, started = 0, offset = 0, isListed = false;  // searches that are starting, and all so far
   const chosen = () => $("where").value ? JSON.parse($("where").value) : {};
 
   function showQueries() {
@@ -30,8 +31,9 @@ const search = (() => {
   });
   $("go").onclick = action(async () => {
     const where = "stream" in chosen() ? { stream: $("url").value.trim() } : chosen();
-    state = await call("POST", "search", {}, { ...where, queries: Object.fromEntries(queries) });
-    offset = 0;
+    [starting, started, offset] = [starting + 1, started + 1, 0];
+    draw({ is_running: true }, NONE, $("least").value);
+    await call("POST", "search", {}, { ...where, queries: Object.fromEntries(queries) }).finally(() => starting--);
     await refresh();
   });
   $("halt").onclick = action(() => call("DELETE", "search"));
@@ -47,10 +49,15 @@ const search = (() => {
   }
 
   async function refresh() {
-    state = await call("GET", "search");
-    const { journal, is_running: isRunning } = state, score = $("least").value;
-    const found = journal ? await call("GET", "appearances", { journal, score, offset, order: state.order }) : { count: 0, page: 1, appearances: [] };
-    if (score !== $("least").value) return;
+    if (starting) return;  // the server still speaks of the search before
+    const number = started, state = await call("GET", "search");
+    const { journal, order } = state, score = $("least").value;
+    const found = journal ? await call("GET", "appearances", { journal, score, offset, order }) : NONE;
+    if (number === started && score === $("least").value) draw(state, found, score);
+  }
+
+  function draw(state, found, score) {
+    const { journal, is_running: isRunning } = state;
     $("halt").hidden = $("progress").hidden = !isRunning;
     if (state.progress) $("progress").value = state.progress; else $("progress").removeAttribute("value");
     const count = `${found.count.toLocaleString()} appearance${found.count === 1 ? "" : "s"}`;
