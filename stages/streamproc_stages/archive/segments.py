@@ -1,6 +1,7 @@
 """Segments: FAISS files that never change. Shards are sealed into them, and they are merged."""
 
 import math
+import mmap
 import os
 import secrets
 import sqlite3
@@ -14,12 +15,13 @@ import faiss
 import numpy as np
 
 from streamproc import UsageError
-from streamproc_stages.archive.codes import KEYFRAME, empty_index
+from streamproc_stages.archive.codes import KEYFRAME, Ids, empty_index
 from streamproc_stages.models.vocabulary import CODE_BYTES
 
 MOST_UNSEALED = 400_000  # patches, which are all compared with every query
 MOST_IN_SEGMENT = 12_000_000  # which bounds the memory that a merge takes
 _MERGED_AT_ONCE = 4
+_ID_BYTES = 8
 
 Transaction = Callable[[], AbstractContextManager[sqlite3.Connection]]
 
@@ -51,6 +53,18 @@ class Segment:
             return faiss.read_index(f"/dev/fd/{self._file.fileno()}", flags)
         except RuntimeError:
             raise UsageError(f"{self._file.name}: it is damaged") from None
+
+    def fetch(self, words: Ids) -> None:
+        """Start to read just these words' lists. Left to page faults, ten times as much is read."""
+        lengths = self.sizes.astype(np.int64) * (CODE_BYTES + _ID_BYTES)
+        wanted = np.zeros(len(lengths), bool)
+        wanted[words] = True
+        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as file:
+            bounds = len(file) - lengths.sum() + np.r_[0, lengths.cumsum()]  # the lists come last
+            runs = bounds[np.flatnonzero(np.diff(wanted, prepend=False, append=False))]
+            for start, end in runs.reshape(-1, 2).tolist():
+                page = (start - 1) // mmap.PAGESIZE * mmap.PAGESIZE
+                file.madvise(mmap.MADV_WILLNEED, page, end - page)
 
     def close(self) -> None:
         self._file.close()

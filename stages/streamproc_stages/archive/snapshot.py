@@ -117,6 +117,7 @@ class Snapshot:
 def _scan(segment: segments.Segment, scaled: Floats, probes: Ids) -> Hits:
     faiss.omp_set_num_threads(1)
     index = segment.inverted(mapped=True)  # for this scan only, so that little stays in memory
+    segment.fetch(probes[probes >= 0])
     index.nprobe, asked = probes.shape[1], np.flatnonzero((probes >= 0).any(1))
     limits, ratios, ids = index.range_search_preassigned(
         scaled[asked], 1.0, probes[asked], np.zeros(probes[asked].shape, np.float32)
