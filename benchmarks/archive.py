@@ -30,7 +30,7 @@ from streamproc.launch.line import library
 from streamproc_stages.archive import catalogue, segments
 from streamproc_stages.archive.codes import KEYFRAME
 from streamproc_stages.archive.examiner import Examiner
-from streamproc_stages.archive.search import Search
+from streamproc_stages.archive.ranking import shortlist
 from streamproc_stages.archive.snapshot import Snapshot
 from streamproc_stages.archive.stages import Shard
 
@@ -109,9 +109,7 @@ def large(args: argparse.Namespace) -> None:
         took = []
         for query in setup.queries:
             started = time.perf_counter()
-            leads = Search(
-                db, Snapshot(archive, db), examiner, pool, 1, streamproc.Bounds()
-            ).shortlist(query)
+            leads = shortlist(query, Snapshot(archive, db), examiner.stages["embed"], pool).leads
             took.append(time.perf_counter() - started)
             print(f"{query.name}: {len(leads)} moments in {took[-1]:.2f} s")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10

@@ -37,6 +37,8 @@ class Bounds:
     may_read: Callable[[str], object] = bool
     """Asked with the path of each file. Hits in the others stay unverified."""
     stopped: threading.Event = field(default_factory=threading.Event)
+    best_first: bool = True
+    """Or else each find is given as soon as it is made."""
 
 
 class Library(Stage, ABC):

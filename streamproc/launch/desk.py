@@ -104,7 +104,7 @@ class Desk:
             ).prepare()
             self.stop_search()
             Journal(journal, Retention()).close()  # so that it can be read at once
-            bounds = Bounds(lambda path: within(self.folders, path))
+            bounds = Bounds(lambda path: within(self.folders, path), best_first=False)
             title = f"Search {number}: {name}"
             if kind == "archive":
                 self._search = _Search(

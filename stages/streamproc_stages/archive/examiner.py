@@ -20,6 +20,7 @@ from streamproc import (
     Part,
     Queries,
     Sightings,
+    Source,
     StageSpec,
     StreamStage,
     feed,
@@ -48,6 +49,20 @@ class Moment:
     """As in a `Lead`, but in shares of the picture's sides."""
 
 
+@dataclass(frozen=True)
+class _Photo:
+    """Reads like a `Seeker`."""
+
+    reader: Source
+    source: Input
+
+    def items(self, start: float) -> Iterator[Item]:
+        return self.reader.read(self.source)
+
+    def frame(self, time: float) -> Frame | None:
+        return next((item for item in self.items(time) if isinstance(item, Frame)), None)
+
+
 class Examiner:
     def __init__(self, line: Mapping[str, StageSpec]) -> None:
         self._specs = list(line.values())
@@ -65,17 +80,23 @@ class Examiner:
 
     def shows(self, moment: Moment, queries: Queries, whole: bool = False) -> bool:
         """Whether that one frame is worth watching around."""
-        if (frame := self._frame(moment)) is None:
+        if (frame := self._seeker(moment.holding).frame(moment.time)) is None:
             return False
         pixels = frame[Decoded].pixels()
         height, width = pixels.rgb.shape[:2]
-        frame = frame.add(pixels, queries, self._hints(moment, pixels.rgb.shape))
-        if whole or not len(moment.outlines) or frame[Decoded].still:
-            frame = self._examine(frame.add(Focus(((0, 0, width, height),), frame[Decoded].still)))
-        else:
-            frame = self._probe(frame.add(Candidates(frame[Hints].items, _HOLD)), Sightings)
+        frame, still = frame.add(pixels, queries), frame[Decoded].still
         least = _WEAK * queries.by_name[moment.query].threshold
-        return any(sighting.score >= least for sighting in frame[Sightings].items)
+
+        def is_seen(examined: Frame) -> bool:
+            return any(sighting.score >= least for sighting in examined[Sightings].items)
+
+        hints = self._hints(moment, pixels.rgb.shape).items
+        if is_seen(self._probe(frame.add(Candidates(hints, _HOLD)), Sightings)):
+            return True
+        everywhere = Focus(((0, 0, width, height),), still)
+        return (whole or still or not hints) and is_seen(
+            self._examine(frame.add(everywhere, Hints(())))
+        )
 
     def appearance(self, moment: Moment, queries: Queries, check: Check) -> list[Item]:
         """The events and records of the one at that moment, from its start to its end; or none."""
@@ -96,7 +117,7 @@ class Examiner:
         patience = max(getattr(stage, "patience", 0) for stage in after)
         kept: list[Item] = []
         open_until = moment.time + 1
-        for item in self._items(moment, start):
+        for item in self._seeker(moment.holding).items(start):
             if isinstance(item, Frame):
                 check(item.time)
                 item = item.add(queries)
@@ -150,17 +171,9 @@ class Examiner:
         outlines = moment.outlines * np.array(shape[1::-1])
         return Hints(tuple(Candidate(moment.query, moment.example, own) for own in outlines))
 
-    def _frame(self, moment: Moment) -> Frame | None:
-        if not _is_photo(moment.holding):
-            return self._seeker(moment.holding).frame(moment.time)
-        return next((item for item in self._items(moment, 0) if isinstance(item, Frame)), None)
-
-    def _items(self, moment: Moment, start: float) -> Iterator[Item]:
-        if _is_photo(moment.holding):
-            return self.reader.read(_input(moment.holding))  # type: ignore[no-any-return]
-        return self._seeker(moment.holding).items(start)
-
-    def _seeker(self, holding: Holding) -> Seeker:
+    def _seeker(self, holding: Holding) -> Seeker | _Photo:
+        if holding.is_whole and not holding.seconds:
+            return _Photo(self.reader, _input(holding))
         own = self._seekers.setdefault(threading.get_ident(), {})
         known = own.pop(holding) if holding in own else None
         own[holding] = known or Seeker(
@@ -169,10 +182,6 @@ class Examiner:
         if len(own) > _OPEN_FILES:
             own.pop(next(iter(own))).close()
         return own[holding]
-
-
-def _is_photo(holding: Holding) -> bool:
-    return holding.is_whole and not holding.seconds
 
 
 def _input(holding: Holding) -> Input:

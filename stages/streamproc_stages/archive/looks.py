@@ -2,9 +2,10 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 from dataclasses import dataclass, field
+from itertools import islice
 from math import inf
 
 from streamproc import Item, Queries
@@ -13,6 +14,7 @@ from streamproc_stages.archive.guesses import Entry
 
 _FAVOURED = 12  # moments that are searched whole, in case the shortlist has the pose wrong
 _LEADERS, _FAR = 3, 30.0  # seconds
+_AHEAD, _BATCH = 12, 128  # moments that are being looked at: while finds come, and in a lull
 _RUN = 8  # neighbours in time that one thread looks at
 
 
@@ -42,7 +44,18 @@ class Looks:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def add(self, entries: Sequence[Entry]) -> None:
+    def top_up(self, coming: Iterator[Entry], in_bulk: int) -> None:
+        """While finds come, a few are added in rank order, since a find makes others needless.
+
+        Once few will be finds, up to `in_bulk` are, which can be looked at in time order.
+        """
+        if not in_bulk:
+            for entry in islice(coming, max(_AHEAD - len(self), 0)):
+                self._add([entry])
+        elif len(self) <= _AHEAD:
+            self._add(list(islice(coming, max(min(in_bulk - len(self), _BATCH), 0))))
+
+    def _add(self, entries: Sequence[Entry]) -> None:
         looks = [
             _Look(entry, rank, self._reach(entry.moment))
             for rank, entry in enumerate(entries, self._added)
