@@ -4,9 +4,11 @@ import json
 import os
 import signal
 import sqlite3
+import threading
 import time
 from contextlib import closing
 from itertools import islice
+from unittest.mock import patch
 
 import pytest
 
@@ -15,6 +17,7 @@ from examples.servers import free_port
 from hosts import hosts
 from live import Log, assert_pairs, running, until
 from streamproc import Network, Pipeline
+from streamproc.store.journal import Journal
 from support import Camera, about, cli, serving
 
 TOY = ["--stages", "count,square,tell"]
@@ -141,29 +144,96 @@ def test_runners_share_a_worker_and_a_recorder_that_restarts(
     until(lambda: all(event["id"] in (tmp_path / "out").read_text() for event in events))
 
 
-def test_a_runner_that_falls_silent_or_is_replaced_is_reported(stack, logos, tmp_path, monkeypatch):
-    monkeypatch.setattr("streamproc.runtime.remote.SILENT", 3)
+@pytest.fixture
+def recorded(stack, logos, tmp_path):
+    """A recorder's events, and the command for a runner of its camera, which waits without `go`."""
     address, camera = f"tcp://127.0.0.1:{free_port()}", stack.enter_context(serving(Camera))
-    (tmp_path / "p.toml").write_text(
-        f'sources.cam = "http://{camera}/"\nqueries.acme = "{logos[0]}"'
-    )
-    recorder = Pipeline.from_file(tmp_path / "p.toml", network=Network(record=address))
-    log = Log(event.to_dict() for event in stack.enter_context(recorder.start()).events())
-    first = stack.enter_context(running("run", tmp_path / "p.toml", "--recorder", address))
-    log.next("appeared")
+    lines = [f'sources.cam = "http://{camera}/"', f'queries.acme = "{logos[0]}"']
+    decode = "{ use = 'decode', stall = 30, max_lag = 60 }"
+    hold = f"{{ use = 'dawdle', hold_from = 0, until = '{tmp_path}/go' }}"
+    lines += [f"stages = [{decode}, 'sample', 'embed', 'match', 'verify', {hold}, 'track']"]
+    (tmp_path / "go").touch()
+    (file := tmp_path / "p.toml").write_text("\n".join(lines))
+    run = stack.enter_context(Pipeline.from_file(file, network=Network(record=address)).start())
+    log = Log(event.to_dict() for event in run.events())
+    log.run = run
+    return log, ["run", file, "--recorder", address]
+
+
+def wait_until_it_is_given_up(log):
+    with patch("streamproc.runtime.remote.SILENT", 3):
+        log.next("source_lost", cause="its runner has fallen silent")
+
+
+def test_a_runner_that_falls_silent_or_is_replaced_is_reported(stack, recorded):
+    log, command = recorded
+    first = stack.enter_context(running(*command))
+    before = log.next("appeared")["appearance"]
 
     first.send_signal(signal.SIGSTOP)
-    assert log.next("disappeared")["reason"] == "interrupted"
-    assert log.next("source_lost")["cause"] == "its runner has fallen silent"
-    second = stack.enter_context(running("run", tmp_path / "p.toml", "--recorder", address))
-    assert log.next("unwatched")["end"] <= log.next("appeared")["time"]
+    wait_until_it_is_given_up(log)
+    assert log.all("disappeared", appearance=before, reason="interrupted")
+    second = stack.enter_context(running(*command))
+    assert log.next("unwatched")["end"] <= (after := log.next("appeared"))["time"]
     first.send_signal(signal.SIGCONT)
 
     assert first.wait(30) == 1
     until(lambda: first.has_said("another runner has taken it over"))
     second.terminate()
-    assert second.wait(30) == 0 and log.next("disappeared")
+    assert second.wait(30) == 0 and log.next("disappeared", appearance=after["appearance"])
     assert_pairs(log.events)
+
+
+def test_a_runner_that_comes_back_opens_anew_what_was_closed_for_it(stack, recorded):
+    log, command = recorded
+    runner = stack.enter_context(running(*command))
+    before = log.next("appeared")["appearance"]
+    runner.send_signal(signal.SIGSTOP)
+    wait_until_it_is_given_up(log)
+
+    runner.send_signal(signal.SIGCONT)
+
+    ready, after = log.next("source_ready"), log.next("appeared")
+    assert after["appearance"] != before and after["time"] < ready["time"] + 30
+    assert len(log.all("source_lost")) == 1
+
+
+def test_a_runner_that_was_slow_to_start_keeps_its_first_appearance(stack, recorded, tmp_path):
+    log, command = recorded
+    (tmp_path / "go").unlink()
+    stack.enter_context(running(*command))
+    log.next("source_ready")
+    wait_until_it_is_given_up(log)
+
+    (tmp_path / "go").touch()
+
+    log.next("source_ready")
+    found = log.next("appeared")["time"]
+    assert found == 0
+    until(lambda: log.run.sources[0].reached.time > found + 8)
+    assert len(log.all("appeared")) == 1 and not log.all("disappeared")
+
+
+def test_a_runner_prints_an_event_whose_answer_came_too_late(
+    stack, media, expected, tmp_path, monkeypatch
+):
+    write, may_answer = Journal.write, threading.Event()
+
+    def slow(*arguments):
+        if events := write(*arguments):
+            may_answer.wait(60)
+        return events
+
+    monkeypatch.setattr(Journal, "write", slow)
+    file, address = pipeline(tmp_path, media, "a"), f"tcp://127.0.0.1:{free_port()}"
+    stack.enter_context(Pipeline.from_file(file, network=Network(record=address)).start())
+
+    runner = stack.enter_context(running("run", file, "--recorder", address))
+    until(lambda: runner.has_said("no answer"))
+
+    may_answer.set()
+
+    assert runner.log.join() == expected("a")
 
 
 def test_a_recorder_that_stalls_costs_no_source(stack, media, logos, tmp_path):

@@ -24,8 +24,6 @@ class Claim(Portable):
     """The stages, options, models and queries, as JSON."""
     replay: bool = False
     """True to read a finite source again from its start, which gives the same events again."""
-    token: str = ""
-    """The same in a claim that is sent twice, which then counts once."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Reached(Portable):
     outcome: str | None = None
     """The reason in the source's `End`, once there is one."""
     settings: str | None = None
-    """As in `Claim`, if they may have changed."""
+    """As in `Claim`, if they may have changed. They hold from `time` on."""
     picture: bytes | None = None
     """A small JPEG of the latest frame, now and then."""
 

@@ -1,10 +1,12 @@
 """A recorder on another machine: both ends of the link.
 
-A runner sends `begin` or `write` with a `version`, and repeats it on a fresh
-connection until it is answered. Both can be repeated without harm.
+A runner sends `begin` or `write` with a `version` and a `token`, and repeats it on a fresh
+connection until it is answered. A repeat gets the first one's answer.
 """
 
 import logging
+import secrets
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any
@@ -24,7 +26,7 @@ from streamproc.transport.protocol import VERSION, Message, check, other_version
 _TIMEOUT = 2.0  # seconds
 _SLOWEST_LINK = 50_000  # bytes a second, for the time that a clip may take
 _FAREWELL = 3.0  # seconds for which it still tries after `stop`
-_REMEMBERED = 1000  # claims
+_REMEMBERED = 10_000  # answers
 SILENT = 30.0  # seconds after which a live source's runner is given up
 
 log = logging.getLogger("streamproc")
@@ -55,7 +57,7 @@ class RemoteStore:
         self._context.destroy()
 
     def _ask(self, request: Message) -> Message:
-        frames = wire.encode(request | {"version": VERSION})
+        frames = wire.encode(request | {"version": VERSION, "token": secrets.token_hex(8)})
         timeout = _TIMEOUT + len(frames[0]) / _SLOWEST_LINK
         while (answer := self._try(frames, timeout)) is None:
             if not self._is_away:
@@ -101,7 +103,7 @@ class RecorderServer:
     ) -> None:
         """`give_up` closes what has had no write for so many seconds."""
         self._recorder = recorder
-        self._begun: dict[str, tuple[Place, Sequence[Event]]] = {}
+        self._answers: OrderedDict[str, Message] = OrderedDict()
         self._thread = LoopThread("recorder", on_failure)
         self._context: zmq.Context[Any] = zmq.Context()
         self._listener = Listener(self._context, [address], self._thread.loop, self._serve)
@@ -134,14 +136,20 @@ class RecorderServer:
     def _answer(self, request: Message) -> Message:
         if reason := other_version(request):
             raise wire.WireError(reason)
+        check(request, token=str)
+        answer = self._answers.get(request["token"]) or self._carry_out(request)
+        if any(answer.values()):  # or it can as well be carried out again
+            self._answers[request["token"]] = answer
+            if len(self._answers) > _REMEMBERED:
+                self._answers.popitem(last=False)
+        return answer
+
+    def _carry_out(self, request: Message) -> Message:
         if request.get("type") == "begin":
             check(request, claim=Claim)
-            claim = request["claim"]
-            if claim.token not in self._begun:
-                self._recorder.meet(claim.source)
-                self._begun[claim.token] = self._recorder.begin(claim)
-                self._begun = dict(list(self._begun.items())[-_REMEMBERED:])
-            return dict(zip(("place", "events"), self._begun[claim.token], strict=True))
+            self._recorder.meet(request["claim"].source)
+            place, events = self._recorder.begin(request["claim"])
+            return {"place": place, "events": events}
         check(request, place=Place, entries=tuple, reached=Reached)
         self._recorder.meet(request["place"].source)
         return {

@@ -1,7 +1,6 @@
 """A runner owns some sources, and takes them down the line."""
 
 import json
-import secrets
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -168,4 +167,4 @@ class Runner:
             content_id(self._terms.run, source.location),
         )
         settings = self._settings(self._yard.queries)
-        return Claim(source.name, content, path, settings, self._terms.replay, secrets.token_hex(8))
+        return Claim(source.name, content, path, settings, self._terms.replay)

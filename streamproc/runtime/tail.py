@@ -67,11 +67,9 @@ class Tail:
             and self._recorder.keeps_records
             and item[Queries] is not self._queries
         ):
-            if self._queries:  # the old ones hold up to here; a bare position might not be kept
-                self.reached = replace(self.reached, settings=self._settings(self._queries))
-                self._write()
             self._queries = item[Queries]
             self.reached = replace(self.reached, settings=self._settings(item[Queries]))
+            self._write()
         if isinstance(item, Frame) and Pixels in item and self.reached.duration != 0:
             self._picture(item[Pixels])
         if self._was_given_up:

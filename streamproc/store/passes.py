@@ -89,10 +89,12 @@ def write(db: Database, place: Place, entries: Sequence[Entry], reached: Reached
     if turn != place.turn:
         raise SourceError("another runner has taken it over")
     if state == "silent" and reached.clock is not None:
+        latest = round(latest + 0.001, 3)  # at the same time, it could pass for an earlier one
         ready = SourceReady(source=place.source, time=latest, utc=in_utc(reached.clock + latest))
         entries, state = [ready, *entries], "watching"
     if reached.settings:
-        _change_settings(db, place.number, settings_id(db, reached.settings), latest or 0)
+        since = max(latest or 0, reached.time)
+        _change_settings(db, place.number, settings_id(db, reached.settings), since)
     for entry in entries:
         if isinstance(entry, Appeared):
             _open(db, place.number, entry)

@@ -145,9 +145,13 @@ class Dawdle(BatchStage):
     fail_from: float = option(0.0, "Raise for frames from this time on.")
     fail_to: float = option(0.0, "And up to this one.")
     until: str = option("", "Hurry once this file exists.")
+    hold_from: float = option(1e9, "Hold frames from this time on, until that file exists.")
 
     def process(self, frames):
-        time.sleep(0 if self.until and Path(self.until).exists() else self.seconds)
+        while not (self.until and Path(self.until).exists()):
+            time.sleep(self.seconds)
+            if frames[0].time < self.hold_from:
+                break
         if self.fail_from <= frames[0].time < self.fail_to:
             raise ArithmeticError("unlucky")
         return [Squared(0, 0, 1)]
