@@ -10,17 +10,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-_tried: set[int] = set()
+_claims: list[socket.socket] = []
 
 
 def free_port() -> int:
-    """An even one, as RTP wants, from below the range that outgoing connections are given."""
+    """An even one, as RTP wants, from below the range that outgoing connections are given.
+
+    The TCP port after it stays bound, so that no other caller, in any process, gets it too.
+    """
     while True:
         port = 2 * secrets.choice(range(5000, 16000))
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            if port not in _tried:
-                _tried.add(port)
-                return port
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)), socket.socket() as claim:
+            claim.bind(("127.0.0.1", port + 1))
+            _claims.append(claim.dup())
+            return port
 
 
 class Program:

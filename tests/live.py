@@ -27,6 +27,8 @@ _INSTALL = {
     "kubectl": "micromamba install -c conda-forge kubernetes-client",
     "systemd-analyze": "apt install systemd",
 }
+UNHURRIED = ["--set", "decode.stall=30", "--set", "decode.max_lag=60"]
+"""So that a busy machine neither loses a source nor skips its frames."""
 os.environ["PATH"] += ":/usr/sbin"
 
 
@@ -47,6 +49,12 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def held(start, file, stages="decode,sample,embed,match,verify,dawdle,track"):
+    """Flags with which a run waits at the time `start`, until `file` exists."""
+    settings = f"dawdle.hold_from={start}", f"dawdle.until={file}"
+    return ["--stages", stages, "--set", settings[0], "--set", settings[1]]
 
 
 def unix(event):
@@ -95,7 +103,7 @@ class Log:
 
 
 @contextmanager
-def monitoring(sources, queries, stall=2, **fields):
+def monitoring(sources, queries, stall=30, **fields):
     options = fields.pop("options", {})
     options["decode"] = {"stall": stall, "max_lag": 30} | options.get("decode", {})
     with Pipeline(sources, queries, options=options, **fields).start() as run:

@@ -15,7 +15,7 @@ from PIL import Image
 import streamproc
 from examples.footage import Showing, emblem, frames
 from examples.video import write_video
-from live import monitoring, running, until
+from live import held, monitoring, running, until
 from streamproc import SourceError, UsageError
 from support import ACME, ROOT, Camera, about, appearances, cli, iou, parsed, photo, serving
 
@@ -141,7 +141,7 @@ def test_it_resumes_after_a_kill_and_can_be_searched_meanwhile(logos, tmp_path, 
     showings = [Showing(ACME, start, end, (150, 90), 100, velocity=(2, 0)) for start, end in shown]
     video = write_video(tmp_path / f"long.{suffix}", frames(24, showings, (320, 180)))
     archive, line = tmp_path / "archive", "decode,sample,embed,patches,dawdle,shard"
-    slowed = ["--stages", line, "--set", "dawdle.seconds=0.5", "--set", "shard.seconds=3"]
+    slowed = [*held(9, tmp_path / "never", line), "--set", "shard.seconds=3"]
     with running("index", archive, video, *slowed) as process:
         until(lambda: re.match(r"0:00:0[3-9].*in part", cli("index", archive).stdout))
         meanwhile = found(archive, logos[0])

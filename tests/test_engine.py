@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+from itertools import islice
 
 import av
 import pytest
@@ -10,6 +11,7 @@ import zmq
 
 import streamproc
 import toy_stages
+from live import until
 from streamproc import SourceError, StageError, UsageError
 
 PLACEMENTS = pytest.mark.parametrize("workers", [{}, {"square": 3}], ids=["threads", "processes"])
@@ -36,8 +38,12 @@ def test_results_keep_their_order_across_replicas_and_sources(toy, workers):
     assert [event.source for event in events] == ["a:150"] * 150 + ["c:50"] * 50
 
 
-def test_workers_are_other_processes_that_end_with_the_run(toy):
-    processes = {event.box[0] for event in toy("1500", {"square": 2})}
+def test_workers_are_other_processes_that_end_with_the_run(logos):
+    fields = {"stages": ["count", "square", "tell"], "workers": {"square": 2}}
+    with streamproc.Pipeline("forever", logos, **fields).start() as run:
+        until(lambda: run.workers["square"] == 2)
+        run.add_source("a", "1500")
+        processes = {event.box[0] for event in islice(run.events(), 1500)}
 
     assert len(processes) == 2
     for process in processes:
@@ -99,6 +105,7 @@ def test_reading_waits_for_a_slow_consumer(toy, weight, most_ahead):
     toy_stages.frames_read.clear()
     events = toy("1000000", count={"weight": weight})
     next(events)
+    until(lambda: len(toy_stages.frames_read) >= 1024)
     seen = -1
     while seen != (seen := len(toy_stages.frames_read)):
         threading.Event().wait(0.3)

@@ -114,7 +114,7 @@ def test_an_encoder_that_was_down_leaves_unwatched_time(film, tmp_path, logos, s
     (tmp_path / "live.m3u8").write_text(before := head + "#EXTINF" + entries[0])
     address = stack.enter_context(serving(files_of(tmp_path)))
     log = stack.enter_context(monitoring(f"http://{address}/live.m3u8", logos, stall=0.5))
-    lost = log.next("source_lost")
+    lost = until(lambda: [e for e in log.all("source_lost") if e["time"] > 0.99])[0]
     time.sleep(2)
 
     (tmp_path / "next").write_text(before + "#EXT-X-DISCONTINUITY\n#EXTINF" + entries[1])

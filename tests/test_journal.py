@@ -17,7 +17,7 @@ from PIL import Image
 import streamproc
 from examples.footage import Showing, frames
 from examples.video import write_video
-from live import assert_pairs, monitoring, running, unable, until
+from live import assert_pairs, held, monitoring, running, unable, until
 from streamproc import Pipeline, UsageError
 from support import ACME, COMMAND, ROOT, SHOWINGS, Camera, about, cli, iou, parsed, serving
 
@@ -83,17 +83,13 @@ def test_after_a_kill_it_is_whole_and_a_file_resumes_without_repeats(media, tmp_
     showings = [Showing(ACME, start, end, (150, 90), 100, velocity=(2, 0)) for start, end in shown]
     video = write_video(tmp_path / f"long.{suffix}", frames(24, showings, (320, 180)))
     journal = tmp_path / "journal"
-    slowed = [
-        "--stages",
-        "decode,sample,embed,match,verify,dawdle,track",
-        "--set",
-        "dawdle.seconds=0.1",
-    ]
+    slowed = held(14, tmp_path / "go")
     arguments = ["watch", video, "-q", media / "acme.png", "--journal", journal, *slowed]
     with running(*arguments) as process:
         process.log.next("disappeared")
         until(lambda: rows(journal, "SELECT 1 FROM appearances WHERE closing NOT NULL AND end > 9"))
     before = stored(journal)
+    (tmp_path / "go").touch()
 
     again = cli(*arguments)
 

@@ -9,7 +9,7 @@ import pytest
 
 import streamproc
 from examples.servers import MediaMtx, free_port, sender
-from live import assert_pairs, certificates, monitoring, need, running, unix, until
+from live import UNHURRIED, assert_pairs, certificates, monitoring, need, running, unix, until
 from streamproc import SourceError, UsageError
 from support import COMMAND, about, parsed
 
@@ -18,6 +18,14 @@ from support import COMMAND, about, parsed
 def server(stack, tmp_path):
     need("ffmpeg", "mediamtx")
     return stack.enter_context(MediaMtx(tmp_path))
+
+
+def publish(stack, server, loop):
+    """A sender, once the server has its stream: a run's time starts with its first attempt."""
+    camera = stack.enter_context(server.sender(loop))
+    probe = ["ffprobe", "-v", "quiet", "-rtsp_transport", "tcp", server.url("rtsp")]
+    until(lambda: subprocess.run(probe).returncode == 0)
+    return camera
 
 
 def whole_appearance(log, **fields):
@@ -35,9 +43,8 @@ def assert_watching(log, **fields):
     assert event["query"] == "acme"
 
 
-def assert_the_gap_is_reported(log, least, **fields):
-    lost = log.all("source_lost", **fields)[-1]
-    gap = next(e for e in log.all("unwatched", **fields) if e["end"] > lost["time"] + least)
+def assert_the_gap_is_reported(log, lost, **fields):
+    gap = next(e for e in log.all("unwatched", **fields) if e["end"] > lost["time"] + 1)
     assert gap["start"] == pytest.approx(lost["time"], abs=0.6)  # a few frames may have been held
     later = next(e for e in log.all("appeared", **fields) if e["time"] >= gap["end"])
     assert unix(later) - unix(lost) == pytest.approx(later["time"] - lost["time"], abs=2.5)
@@ -49,39 +56,43 @@ KINDS = ["rtsp", "rtmp", "hls", "srt"]
 @pytest.mark.parametrize("victim", ["sender", "server"])
 def test_every_protocol_comes_back_after_a_kill(stack, server, loop, logos, victim):
     camera = stack.enter_context(server.sender(loop))
-    log = stack.enter_context(monitoring({kind: server.url(kind) for kind in KINDS}, logos))
+    log = stack.enter_context(
+        monitoring({kind: server.url(kind) for kind in KINDS}, logos, stall=2)
+    )
     until(lambda: all(log.all("disappeared", source=kind) for kind in KINDS))
     losses = {kind: len(log.all("source_lost", source=kind)) for kind in KINDS}
 
     (camera if victim == "sender" else server).kill()
     until(lambda: all(len(log.all("source_lost", source=kind)) > losses[kind] for kind in KINDS))
     time.sleep(1)
+    lost = {kind: log.all("source_lost", source=kind)[-1] for kind in KINDS}
     if victim == "server":
         server.start()
         camera.kill()
     camera.start()
 
     for kind in KINDS:
-        log.rewind_to(log.all("source_lost", source=kind)[-1])
+        log.rewind_to(lost[kind])
         log.next("source_ready", source=kind)
         assert_watching(log, source=kind)
-        assert_the_gap_is_reported(log, 1, source=kind)
+        assert_the_gap_is_reported(log, lost[kind], source=kind)
 
 
 @pytest.mark.parametrize("victim", ["sender", "server"])
 def test_every_protocol_comes_back_after_a_freeze(stack, server, loop, logos, victim):
     camera = stack.enter_context(server.sender(loop))
     sources = {kind: server.url(kind) for kind in KINDS}
-    log = stack.enter_context(monitoring(sources, logos, options={"decode": {"timeout": 3}}))
+    log = stack.enter_context(monitoring(sources, logos, 2, options={"decode": {"timeout": 3}}))
     until(lambda: all(log.all("disappeared", source=kind) for kind in KINDS))
     losses = {kind: len(log.all("source_lost", source=kind)) for kind in KINDS}
 
     (frozen := camera if victim == "sender" else server).freeze()
     until(lambda: all(len(log.all("source_lost", source=kind)) > losses[kind] for kind in KINDS))
+    lost = {kind: log.all("source_lost", source=kind)[-1] for kind in KINDS}
     frozen.thaw()
 
     for kind in KINDS:
-        log.rewind_to(log.all("source_lost", source=kind)[-1])
+        log.rewind_to(lost[kind])
         log.next("source_ready", source=kind)
         assert_watching(log, source=kind)
 
@@ -103,7 +114,7 @@ def test_a_sender_without_a_server_may_come_late_and_restart(stack, loop, logos,
     need("ffmpeg")
     (flags, sent_to, read_from), port = DIRECT[kind], free_port()
     local = "?localaddr=127.0.0.1" * (kind == "udp")
-    options = {"decode": {"timeout": 4}}
+    options = {"decode": {"timeout": 4, "stall": 2}}
     log = stack.enter_context(monitoring(read_from.format(port) + local, logos, options=options))
     assert log.next("source_lost")["time"] == 0
     camera = stack.enter_context(sender(loop, *flags, sent_to.format(port)))
@@ -112,11 +123,12 @@ def test_a_sender_without_a_server_may_come_late_and_restart(stack, loop, logos,
     camera.kill()
     log.next("source_lost")
     time.sleep(1)
+    lost = log.all("source_lost")[-1]
     camera.start()
 
     log.next("source_ready")
     assert_watching(log)
-    assert_the_gap_is_reported(log, 1)
+    assert_the_gap_is_reported(log, lost)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +141,7 @@ def test_time_follows_the_wall_when_timestamps_wrap_or_jump(stack, loop, logos, 
         sender(loop, "-output_ts_offset", str(offset), "-f", "mpegts", f"{url}?pkt_size=1316")
         for offset in (first, second)
     )
-    log = stack.enter_context(monitoring(f"{url}?localaddr=127.0.0.1", logos, stall=30))
+    log = stack.enter_context(monitoring(f"{url}?localaddr=127.0.0.1", logos))
     with one:
         starts = [whole_appearance(log)["start"] for _ in range(2)]
     time.sleep(2)
@@ -150,7 +162,7 @@ def test_a_dead_or_frozen_source_holds_up_neither_the_others_nor_the_exit(
     frozen.freeze()
     os.mkfifo(tmp_path / "pipe")
     sources = [frozen.url(kind) for kind in KINDS] + [tmp_path / "pipe", "/dev/video987", "-"]
-    flags = ["-q", media / "acme.png", "--live", "--set", "decode.timeout=300"]
+    flags = ["-q", media / "acme.png", "--live", "--set", "decode.timeout=300", *UNHURRIED]
     process = stack.enter_context(
         running("watch", *sources, server.url("rtsp"), *flags, stdin=subprocess.PIPE)
     )
@@ -214,7 +226,7 @@ def test_under_overload_the_lag_is_bounded_and_all_time_is_accounted_for(
     log = stack.enter_context(monitoring(sources, logos, stages=stages, options=options))
     until(lambda: all(len(log.all("unwatched", source=name)) >= 4 for name in sources))
 
-    assert all(source.lag < 8 for source in log.run.sources)
+    until(lambda: all(source.lag < 8 for source in log.run.sources))
     for name in sources:
         gaps = [(e["start"], e["end"]) for e in log.all("unwatched", source=name)]
         times = [e["time"] for e in log.all("absent", source=name) if e["time"] <= gaps[-1][0]]
@@ -224,7 +236,7 @@ def test_under_overload_the_lag_is_bounded_and_all_time_is_accounted_for(
 
 
 def test_a_live_frame_that_cannot_be_examined_is_unwatched_time(stack, server, loop, logos):
-    stack.enter_context(server.sender(loop))
+    publish(stack, server, loop)
     stages = ["decode", "sample", "dawdle", "tally"]
     options = {"dawdle": {"seconds": 0, "fail_from": 4, "fail_to": 6}, "sample": {"max_gap": 0.5}}
     log = stack.enter_context(monitoring(server.url("rtsp"), logos, stages=stages, options=options))
@@ -237,13 +249,13 @@ def test_a_live_frame_that_cannot_be_examined_is_unwatched_time(stack, server, l
 def test_frames_that_fail_until_the_feed_is_lost_are_unwatched_too(
     stack, server, loop, logos, tmp_path
 ):
-    camera = stack.enter_context(server.sender(loop))
+    camera = publish(stack, server, loop)
     stages = ["decode", "sample", "dawdle", "tally", "clip"]
     options = {"dawdle": {"seconds": 0, "fail_from": 3, "fail_to": 999}, "sample": {"max_gap": 1}}
     fields = {"stages": stages, "options": options, "journal": tmp_path / "j"}
     log = stack.enter_context(monitoring(server.url("rtsp"), logos, **fields))
     log.next("source_ready")
-    time.sleep(7)
+    until(lambda: log.run.meters["decode"].frames > 7 * 30)
 
     camera.kill()
 

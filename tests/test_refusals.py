@@ -55,21 +55,25 @@ def test_keys_are_private_and_never_replaced(tmp_path):
     assert stat.S_IMODE((tmp_path / "keys" / "runner.secret").stat().st_mode) == 0o600
 
 
-def test_only_listed_keys_get_in(stack, logos, tmp_path, caplog):
+@pytest.mark.parametrize(
+    ("name", "has_key", "logged"),
+    [
+        ("ours=", True, "is not on the list"),
+        ("", True, "refused a connection"),
+        ("", False, "refused a connection"),
+    ],
+    ids=["unlisted", "expecting another runner", "keyless"],
+)
+def test_only_listed_keys_get_in(stack, logos, tmp_path, caplog, name, has_key, logged):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     cli("keys", ours), cli("keys", theirs)
     shutil.copy(ours / "runner.public", theirs / "ours.public")
     run = stack.enter_context(listening(logos, ours / "runner.secret"))
-    join, key = ["worker", *TOY, "--connect"], ["--key", theirs / "worker.secret"]
+    key = ["--key", theirs / "worker.secret"] * has_key
 
-    for arguments, logged in [
-        ([f"ours={address_of(run)}", *key], "is not on the list"),
-        ([address_of(run), *key], "refused a connection"),
-        ([address_of(run)], "refused a connection"),
-    ]:
-        with running(*join, *arguments) as worker:
-            until(lambda worker=worker: worker.has_said("does not know this key"))
-        assert logged in caplog.text and run.workers["square"] == 0
+    with running("worker", *TOY, "--connect", name + address_of(run), *key) as worker:
+        until(lambda: worker.has_said("does not know this key") and logged in caplog.text)
+        assert run.workers["square"] == 0
 
     assert_it_goes_on(run, "--key", ours / "worker.secret")
 

@@ -161,20 +161,23 @@ def test_a_damaged_journal_is_a_clear_error(journal, tmp_path):
 def test_time_before_a_query_was_added_or_between_runs_was_not_watched(logos, tmp_path):
     with serving(Camera) as address:
         settings = {"cam": f"http://{address}/"}, {"globex": logos[1]}
-        with monitoring(*settings, journal=tmp_path / "j") as log:
-            (status,) = log.run.sources
+        with monitoring(*settings, journal=tmp_path / "j") as first:
+            (status,) = first.run.sources
             until(lambda: status.reached.time > 1.2)  # between two of the journal's notes of it
             earliest = status.reached.time
-            log.run.add_query("acme", logos[0])
-            found = log.next("appeared")["time"]
+            first.run.add_query("acme", logos[0])
+            found = first.next("appeared")["time"]
             until(lambda: status.reached.time >= found)
             latest = status.reached.time
         with monitoring(*settings, journal=tmp_path / "j") as log:
-            gap = log.next("unwatched")
+            log.next("unwatched")
+        gaps = first.all("unwatched") + log.all("unwatched")
 
     globex, acme = streamproc.report(tmp_path / "j", tmp_path)
 
-    assert globex["seconds_unwatched"] == pytest.approx(gap["end"] - gap["start"], abs=0.01)
+    assert globex["seconds_unwatched"] == pytest.approx(
+        sum(gap["end"] - gap["start"] for gap in gaps), abs=0.01
+    )
     added = acme["seconds_unwatched"] - globex["seconds_unwatched"]
     assert earliest - 0.01 <= added <= latest + 0.01
 

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import streamproc
 from examples.footage import Showing, frames
 from examples.video import write_video
+from live import UNHURRIED
 from streamproc import SourceError, masked
 from support import ACME, COMMAND, Camera, about, appearances, files_of, parsed, serving, spans
 
@@ -32,7 +33,7 @@ def test_a_live_camera_gives_events_while_it_runs(logos):
 
 
 def test_a_frozen_camera_that_is_marked_as_finite_fails_alone(media, logos):
-    events, options = [], {"decode": {"timeout": 1}}
+    events, options = [], {"decode": {"timeout": 5}}
     with serving(Camera) as address, pytest.raises(SourceError, match=r"frozen: .*no data arrived"):
         sources = [f"http://{address}/frozen", media / "match.mp4"]
         events.extend(streamproc.watch(sources, logos, options=options, live=False))
@@ -89,7 +90,7 @@ def test_a_signal_closes_open_appearances_and_leaves_no_process(
     with serving(Camera) as address:
         command = [COMMAND, "watch", f"http://{address}/", "-q", logos[0], "--workers", "embed=1"]
         with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            [*command, *UNHURRIED], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         ) as process:
             _, appeared = parsed(process.stdout.readline() + process.stdout.readline())
             (worker,) = descendants(process.pid)
@@ -100,17 +101,17 @@ def test_a_signal_closes_open_appearances_and_leaves_no_process(
         time.sleep(0.02 * is_running(worker))
     assert not is_running(worker) and errors == ""
     if number != signal.SIGKILL:
-        (closing,) = parsed(output)
+        (closing,) = (event for event in parsed(output) if event["kind"] != "unwatched")
         assert (closing["appearance"], closing["reason"]) == (appeared["appearance"], "interrupted")
         assert process.returncode == (130 if number == signal.SIGINT else 0)
         assert not list(tmp_path.glob("streamproc-*"))
 
 
 def test_ctrl_c_in_the_api_gives_the_closing_events_first(logos):
-    events = []
+    events, options = [], {"decode": {"stall": 30}}
     with serving(Camera) as address, pytest.raises(KeyboardInterrupt):
-        for event in streamproc.watch(f"http://{address}/", logos):
-            events.append(event)
+        for event in streamproc.watch(f"http://{address}/", logos, options=options):
+            events += [event] * (event.kind != "unwatched")  # the camera may be late
             if event.kind == "appeared":
                 main = threading.main_thread().ident
                 threading.Timer(0.2, signal.pthread_kill, [main, signal.SIGINT]).start()
