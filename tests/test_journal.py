@@ -83,7 +83,7 @@ def test_after_a_kill_it_is_whole_and_a_file_resumes_without_repeats(media, tmp_
     showings = [Showing(ACME, start, end, (150, 90), 100, velocity=(2, 0)) for start, end in shown]
     video = write_video(tmp_path / f"long.{suffix}", frames(24, showings, (320, 180)))
     journal = tmp_path / "journal"
-    slowed = held(14, tmp_path / "go")
+    slowed = [*held(18, tmp_path / "go"), "--set", "dawdle.seconds=0.15"]  # a write is due by then
     arguments = ["watch", video, "-q", media / "acme.png", "--journal", journal, *slowed]
     with running(*arguments) as process:
         process.log.next("disappeared")
