@@ -68,10 +68,10 @@ class Demuxer:
         decoder.thread_type = "SLICE" if is_live else "AUTO"
         if cores() <= 2 and decoder.width * decoder.height <= _FULL_HD:
             decoder.thread_count = 1  # more would only push aside the threads of the other stages
-        self._container, self._index = container, stream.index
+        self._container, self._stream = container, stream
         self.track = Track(
             decoder,
-            unit=stream.time_base,
+            unit=Fraction(unit.numerator, unit.denominator) if (unit := stream.time_base) else None,
             period=1 / float(stream.guessed_rate or stream.average_rate or 25),
             pixel_aspect=float(stream.sample_aspect_ratio or 1),
             duration=container.duration / av.time_base
@@ -95,7 +95,7 @@ class Demuxer:
                 if packet.pts is not None and packet.time_base:
                     ends = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                     until = max(until, ends - origin)
-                if packet.stream.index == self._index:
+                if packet.stream is self._stream:
                     read = (packet.pos or 0) + packet.size
                     yield packet
                     heard = time.monotonic()
@@ -116,8 +116,7 @@ class Demuxer:
 
     def jump(self, stamp: float) -> None:
         """Go to about that timestamp. Most formats go to the keyframe before it."""
-        stream = self._container.streams[self._index]
-        self._container.seek(round(stamp / (stream.time_base or 1)), stream=stream)
+        self._container.seek(round(stamp / (self.track.unit or 1)), stream=self._stream)
 
     def seek(self, moment: float) -> None:
         """Go to a keyframe before `moment`, if the format lets that be found."""
