@@ -10,6 +10,9 @@ import numpy as np
 
 from examples.footage import RATE, Picture
 
+_QUICK = {"preset": "veryfast", "crf": "26"}
+_SETTINGS = {"libx264": _QUICK, "libx265": _QUICK | {"x265-params": "log-level=none"}}
+
 
 def write_video(
     path: Path,
@@ -24,12 +27,7 @@ def write_video(
     rest, stamps = iter(pictures), iter(times or ())
     first = next(rest)
     with av.open(str(path), "w", options=options) as container:
-        settings = {
-            "preset": "veryfast",
-            "crf": "26",
-            "g": str(group),
-            "x265-params": "log-level=none",
-        }
+        settings = {"g": str(group), **_SETTINGS.get(codec, {})}
         stream = container.add_stream(codec, RATE, options=settings)
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.height, stream.codec_context.width = first.shape[:2]
