@@ -18,7 +18,7 @@ API = """import sys, streamproc
 for event in streamproc.watch(sys.argv[1], sys.argv[2:]): print(event, flush=True)"""
 DECODE = """import av, sys
 with av.open(sys.argv[1]) as container:
-    container.streams.video[0].thread_type = "AUTO"
+    container.streams.video[0].codec_context.thread_type = "AUTO"
     for frame in container.decode(video=0): pass"""
 
 
