@@ -16,7 +16,7 @@ import streamproc
 from examples.servers import free_port
 from hosts import hosts
 from live import Log, assert_pairs, running, until
-from streamproc import Network, Pipeline
+from streamproc import JournalError, Network, Pipeline
 from streamproc.store.journal import Journal
 from support import Camera, about, cli, serving
 
@@ -196,6 +196,11 @@ def test_a_runner_that_comes_back_opens_anew_what_was_closed_for_it(stack, recor
     ready, after = log.next("source_ready"), log.next("appeared")
     assert after["appearance"] != before and after["time"] < ready["time"] + 30
     assert len(log.all("source_lost")) == 1
+    runner.terminate()
+    printed = runner.log.join()
+    until(lambda: len(log.events) >= len(printed))
+    assert [event["id"] for event in printed] == [event["id"] for event in log.events]
+    assert_pairs(printed)
 
 
 def test_a_runner_that_was_slow_to_start_keeps_its_first_appearance(stack, recorded, tmp_path):
@@ -294,3 +299,28 @@ def test_jpeg_finds_the_same_appearances(stack, media, logos, expected):
     exact = [event for event in expected("a") if "end" in event]
     assert [(e.start, e.end) for e in found] == [about(e["start"], e["end"]) for e in exact]
     assert [e.score for e in found] != [e["score"] for e in exact]
+
+
+def test_a_runner_prints_an_event_that_its_recorder_stored_but_never_confirmed(
+    stack, media, expected, tmp_path
+):
+    write = Journal.write
+
+    def fatal(*arguments):
+        if events := write(*arguments):
+            raise JournalError("it has just failed")
+        return events
+
+    file, address = pipeline(tmp_path, media, "a"), f"tcp://127.0.0.1:{free_port()}"
+    recorder = Pipeline.from_file(file, network=Network(record=address))
+    runner = stack.enter_context(running("run", file, "--recorder", address))
+    with (
+        patch.object(Journal, "write", fatal),
+        pytest.raises(JournalError),
+        recorder.start() as run,
+    ):
+        list(run.events())
+
+    stack.enter_context(recorder.start())
+
+    assert runner.log.join() == expected("a")

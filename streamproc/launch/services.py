@@ -145,7 +145,7 @@ class Services:
     def _serve_runners(self, address: Address) -> int:
         if not self._journal:
             raise UsageError("a recorder needs a journal")
-        server = RecorderServer(address, self.recorder, self._journal.give_up, self._fail)
+        server = RecorderServer(address, self.recorder, self._journal, self._fail)
         return self._stack.enter_context(closing(server)).port
 
     def _update_outputs(self, setup: Setup) -> None:

@@ -1,7 +1,8 @@
 """A recorder on another machine: both ends of the link.
 
-A runner sends `begin` or `write` with a `version` and a `token`, and repeats it on a fresh
-connection until it is answered. A repeat gets the first one's answer.
+A runner sends `begin` or `write` with a `version`, and repeats it on a fresh connection until it is
+answered. A repeated `begin`, known by its `token`, gets the first one's answer. A `write` is
+answered with all its pass's events after the number `seen`, so a lost answer loses no event.
 """
 
 import logging
@@ -18,6 +19,7 @@ from streamproc.core.events import Event
 from streamproc.core.passes import Claim, Entry, Place, Reached
 from streamproc.runtime.calls import Stopped
 from streamproc.runtime.recorder import Recorder
+from streamproc.store.journal import Journal
 from streamproc.transport import wire
 from streamproc.transport.endpoints import Address, Listener, Socket, dial, receive
 from streamproc.transport.loop import LoopThread
@@ -39,16 +41,19 @@ class RemoteStore:
         self._address, self._on_failure = address, on_failure
         self._context: zmq.Context[Any] = zmq.Context()
         self._idle: list[Socket] = []
+        self._seen: dict[int, int] = {}  # by pass
         self._deadline, self._is_away = float("inf"), False
 
     def begin(self, claim: Claim) -> tuple[Place, Sequence[Event]]:
-        answer = self._ask({"type": "begin", "claim": claim})
+        answer = self._ask({"type": "begin", "claim": claim, "token": secrets.token_hex(8)})
+        self._seen[answer["place"].number] = answer["seen"]
         return answer["place"], answer["events"]
 
     def write(self, place: Place, entries: Sequence[Entry], reached: Reached) -> Sequence[Event]:
         request = {"type": "write", "place": place, "entries": entries, "reached": reached}
-        events: Sequence[Event] = self._ask(request)["events"]
-        return events
+        answer = self._ask(request | {"seen": self._seen[place.number]})
+        self._seen[place.number] = answer["seen"]
+        return list(answer["events"])
 
     def stop(self) -> None:
         self._deadline = min(self._deadline, monotonic() + _FAREWELL)
@@ -57,7 +62,7 @@ class RemoteStore:
         self._context.destroy()
 
     def _ask(self, request: Message) -> Message:
-        frames = wire.encode(request | {"version": VERSION, "token": secrets.token_hex(8)})
+        frames = wire.encode(request | {"version": VERSION})
         timeout = _TIMEOUT + len(frames[0]) / _SLOWEST_LINK
         while (answer := self._try(frames, timeout)) is None:
             if not self._is_away:
@@ -98,17 +103,17 @@ class RecorderServer:
         self,
         address: Address,
         recorder: Recorder,
-        give_up: Callable[[float], Sequence[Event]],
+        journal: Journal,
         on_failure: Callable[[Exception], None],
     ) -> None:
-        """`give_up` closes what has had no write for so many seconds."""
-        self._recorder = recorder
+        """`recorder` writes to `journal`."""
+        self._recorder, self._journal = recorder, journal
         self._answers: OrderedDict[str, Message] = OrderedDict()
         self._thread = LoopThread("recorder", on_failure)
         self._context: zmq.Context[Any] = zmq.Context()
         self._listener = Listener(self._context, [address], self._thread.loop, self._serve)
         self.port = self._listener.port
-        self._thread.every(1, lambda: recorder.announce(give_up(SILENT)))
+        self._thread.every(1, lambda: recorder.announce(journal.give_up(SILENT)))
         self._thread.start()
 
     def close(self) -> None:
@@ -136,22 +141,21 @@ class RecorderServer:
     def _answer(self, request: Message) -> Message:
         if reason := other_version(request):
             raise wire.WireError(reason)
-        check(request, token=str)
-        answer = self._answers.get(request["token"]) or self._carry_out(request)
-        if any(answer.values()):  # or it can as well be carried out again
-            self._answers[request["token"]] = answer
-            if len(self._answers) > _REMEMBERED:
-                self._answers.popitem(last=False)
-        return answer
+        return self._begin(request) if request.get("type") == "begin" else self._write(request)
 
-    def _carry_out(self, request: Message) -> Message:
-        if request.get("type") == "begin":
-            check(request, claim=Claim)
+    def _begin(self, request: Message) -> Message:
+        check(request, claim=Claim, token=str)
+        if (token := request["token"]) not in self._answers:
             self._recorder.meet(request["claim"].source)
             place, events = self._recorder.begin(request["claim"])
-            return {"place": place, "events": events}
-        check(request, place=Place, entries=tuple, reached=Reached)
-        self._recorder.meet(request["place"].source)
-        return {
-            "events": self._recorder.write(request["place"], request["entries"], request["reached"])
-        }
+            self._answers[token] = {"place": place, "events": events, "seen": self._journal.latest}
+            if len(self._answers) > _REMEMBERED:
+                self._answers.popitem(last=False)
+        return self._answers[token]
+
+    def _write(self, request: Message) -> Message:
+        check(request, place=Place, entries=tuple, reached=Reached, seen=int)
+        self._recorder.meet((place := request["place"]).source)
+        self._recorder.write(place, request["entries"], request["reached"])
+        events = self._journal.events_of(place, request["seen"])
+        return {"events": events, "seen": self._journal.latest}

@@ -70,10 +70,7 @@ class Journal:
     def cursor(self, sink: str) -> tuple[int, dict[str, Any]]:
         """The last event that `sink` has got, and its state then. A new sink starts from now."""
         with self._transaction() as db:
-            db.execute(
-                "INSERT OR IGNORE INTO cursors SELECT ?, ifnull(max(number), 0), '{}' FROM events",
-                [sink],
-            )
+            db.execute("INSERT OR IGNORE INTO cursors VALUES (?, ?, '{}')", [sink, self.latest])
             row = db.execute("SELECT number, state FROM cursors WHERE sink = ?", [sink]).fetchone()
             return row[0], json.loads(row[1])
 
@@ -88,6 +85,19 @@ class Journal:
             if not (rows := db.execute(statement, [number, most]).fetchall()):
                 self._changed.wait(timeout)
             return [(own, event_from(json.loads(body))) for own, body in rows]
+
+    def events_of(self, place: Place, after: int) -> list[Event]:
+        # The plus keeps SQLite from reading all the pass's events, through their index.
+        statement = "SELECT body FROM events WHERE number > ? AND +pass = ? ORDER BY number"
+        with self._transaction() as db:
+            rows = db.execute(statement, [after, place.number]).fetchall()
+        return [event_from(json.loads(body)) for (body,) in rows]
+
+    @property
+    def latest(self) -> int:
+        """The number of the newest event, or 0."""
+        with self._transaction() as db:
+            return int(db.execute("SELECT ifnull(max(number), 0) FROM events").fetchone()[0])
 
     def count_after(self, number: int) -> int:
         with self._transaction() as db:

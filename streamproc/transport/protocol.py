@@ -25,7 +25,7 @@ from typing import Any
 from streamproc.core.frame import Frame, Part
 from streamproc.transport.wire import WireError
 
-VERSION = 2
+VERSION = 3
 BEAT = 0.5  # seconds
 CREDITS = 32
 
