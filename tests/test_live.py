@@ -226,7 +226,8 @@ def test_under_overload_the_lag_is_bounded_and_all_time_is_accounted_for(
     log = stack.enter_context(monitoring(sources, logos, stages=stages, options=options))
     until(lambda: all(len(log.all("unwatched", source=name)) >= 4 for name in sources))
 
-    until(lambda: all(source.lag < 8 for source in log.run.sources))
+    # A queue without a bound would by now be a minute behind, and would never catch up.
+    until(lambda: all(own.reached.time > 15 and own.lag < 8 for own in log.run.sources))
     for name in sources:
         gaps = [(e["start"], e["end"]) for e in log.all("unwatched", source=name)]
         times = [e["time"] for e in log.all("absent", source=name) if e["time"] <= gaps[-1][0]]
