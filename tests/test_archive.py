@@ -8,6 +8,7 @@ import sqlite3
 import time
 from contextlib import closing
 
+import numpy as np
 import psutil
 import pytest
 from PIL import Image
@@ -176,7 +177,10 @@ def test_segments_that_are_sealed_merged_and_purged_give_the_same_answers(
     assert cli("index", large, "--remove", *videos[:3]).returncode == 0
     assert {event.path for event in found(large, logos)} == set(map(str, videos[3:]))
     assert sum(path.stat().st_size for path in large.glob("*.faiss")) < 0.9 * size
-    next(large.glob("*.faiss")).unlink()
+    np.save(sizes := next(large.glob("*.sizes.npy")), np.load(sizes) + 9)
+    with pytest.raises(UsageError, match="damaged"):
+        found(large, logos)
+    sizes.unlink()
     with pytest.raises(UsageError, match="segments is missing"):
         found(large, logos)
 

@@ -3,7 +3,7 @@
 import base64
 import re
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,6 +14,8 @@ import streamproc
 from examples.footage import frames
 from examples.video import write_video
 from live import monitoring, need, running, until
+from streamproc.launch.desk import Desk
+from streamproc.web.server import Server
 from support import SHOWINGS, Camera, serving
 
 expect.set_options(timeout=60_000)
@@ -140,6 +142,7 @@ def test_a_search_that_is_starting_hides_the_results_of_the_one_before(served, l
 
         assert page.locator("#status").inner_text() == "Searching: 0 appearances so far"
         assert page.locator("#results .hit").count() == 0
+        assert page.locator("#halt").is_hidden()  # it would stop the search before
         until(lambda: page.title() and held)[0].continue_()
         expect(page.locator("#status")).to_have_text("2 appearances")
 
@@ -205,3 +208,38 @@ def test_it_serves_only_the_media_in_its_folders_and_limits_uploads(served, medi
     assert call("POST", "search", json={"stream": str(media / "match.mp4")}).status_code == 400
     assert call("POST", "search", json=[1]).status_code == 400
     assert call("POST", "uploads", data=bytes((64 << 20) + 1)).status_code == 413
+
+
+def test_an_archive_s_finds_come_at_once_and_stop_ends_its_search(served, logos, monkeypatch):
+    from streamproc_stages.archive import search
+
+    listed, shortlist, is_find = [], search.shortlist, search.Search._is_find
+
+    def noted(query, *rest):
+        listed.append(query.name)
+        return shortlist(query, *rest)
+
+    def held_after_a_find(self, entry, looks, ranking, found):
+        if found.count:
+            self._bounds.stopped.wait(60)
+        return is_find(self, entry, looks, ranking, found)
+
+    monkeypatch.setattr(search, "shortlist", noted)
+    monkeypatch.setattr(search.Search, "_is_find", held_after_a_find)
+    with (
+        closing(Desk([served[1]], {})) as desk,
+        closing(Server(desk, "127.0.0.1", 0)) as server,
+        browsing(server.link) as page,
+    ):
+        page.locator("#where").select_option(label="archive")
+        for count, logo in enumerate(logos, 1):
+            drop(page, logo.name, logo)
+            expect(page.locator(".chip.examples")).to_have_count(count)
+        page.get_by_role("button", name="Search", exact=True).click()
+        expect(page.locator("#status")).to_have_text("Searching: 1 appearance so far")
+
+        page.locator("#halt").click()
+
+        expect(page.locator("#status")).to_have_text(re.compile("^[12] appearances?$"))
+        assert page.locator("#notes").inner_text() == "the search was stopped, so there may be more"
+    assert listed == ["acme"]

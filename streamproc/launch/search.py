@@ -26,6 +26,7 @@ def search_archive(
         settings_of(setup.plan)(setup.queries),
     )
     found: set[str] = set()
+    bounds, log = bounds or Bounds(), logging.getLogger("streamproc")
     with ExitStack() as stack:
         journal = setup.journal and stack.enter_context(
             closing(Journal(setup.journal, setup.retention))
@@ -42,9 +43,7 @@ def search_archive(
                 tails[key].take(Opened(holding.seconds))
             return tails[key]
 
-        finds = stack.enter_context(
-            closing(library.search(folder, setup.queries, line, bounds or Bounds()))
-        )
+        finds = stack.enter_context(closing(library.search(folder, setup.queries, line, bounds)))
         for find in finds:
             own = tail(find.holding)
             while recorder.take(0):  # what an earlier run left open is not this search's news
@@ -58,10 +57,13 @@ def search_archive(
             while isinstance(event := recorder.take(0), Appeared | Disappeared):
                 found.add(event.query)
                 yield event
+        if bounds.stopped.is_set():
+            log.warning("the search was stopped, so there may be more")
+            return
         for holding in library.holdings(folder) if journal else ():  # finding nothing counts too
             tail(holding).take(End(holding.seconds, "ended" if holding.is_whole else "interrupted"))
     for name in setup.queries.by_name.keys() - found:
-        logging.getLogger("streamproc").warning("%s: not found", name)
+        log.warning("%s: not found", name)
 
 
 def _raise(error: Exception) -> None:

@@ -60,7 +60,8 @@ class Archive(Library):
             ):
                 search = Search(db, snapshot, examiner, pool, self.patience, bounds)
                 for query in queries:
-                    yield from search.finds(query)
+                    if not bounds.stopped.is_set():
+                        yield from search.finds(query)
             if snapshot.was_cut_short:
                 log.warning(
                     "the archive is so large that a query's commonest details were left out"

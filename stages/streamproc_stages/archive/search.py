@@ -57,7 +57,7 @@ class Search:
                     yield from found.release()
                 elif misses == _LULL:
                     yield from found.release(_SURE)
-            is_spent = not (looks or next(coming, None))
+            is_spent = not (stopped.is_set() or looks or next(coming, None))
         if not stopped.is_set():
             if not is_spent:
                 log.warning(_GAVE_UP, query.name, misses)

@@ -45,7 +45,11 @@ class Segment:
             np.load(folder / f"{name}.{kind}.npy", "r") for kind in ("sizes", "scenes", "vectors")
         )
         """How many patches each word has; the keyframes that have a vector; and those vectors."""
-        self._file = (folder / f"{name}.faiss").open("rb")
+        self._lengths = self.sizes * np.int64(CODE_BYTES + _ID_BYTES)
+        path = folder / f"{name}.faiss"
+        if self._lengths.min() < 0 or self._lengths.sum() >= path.stat().st_size:
+            raise UsageError(f"{path}: it is damaged")
+        self._file = path.open("rb")
 
     def inverted(self, mapped: bool) -> Any:
         flags = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY if mapped else 0
@@ -56,8 +60,7 @@ class Segment:
 
     def fetch(self, words: Ids) -> None:
         """Start to read just these words' lists. Left to page faults, ten times as much is read."""
-        lengths = self.sizes.astype(np.int64) * (CODE_BYTES + _ID_BYTES)
-        wanted = np.zeros(len(lengths), bool)
+        lengths, wanted = self._lengths, np.zeros(len(self._lengths), bool)
         wanted[words] = True
         with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as file:
             bounds = len(file) - lengths.sum() + np.r_[0, lengths.cumsum()]  # the lists come last

@@ -58,7 +58,8 @@ const search = (() => {
 
   function draw(state, found, score) {
     const { journal, is_running: isRunning } = state;
-    $("halt").hidden = $("progress").hidden = !isRunning;
+    $("progress").hidden = !isRunning;
+    $("halt").hidden = !isRunning || starting > 0;
     if (state.progress) $("progress").value = state.progress; else $("progress").removeAttribute("value");
     const count = `${found.count.toLocaleString()} appearance${found.count === 1 ? "" : "s"}`;
     $("status").textContent = isRunning ? `Searching: ${count} so far` : state.error ? "The search failed" : journal ? count : "Results";
