@@ -25,6 +25,7 @@ from streamproc import (
     StreamStage,
     feed,
 )
+from streamproc_stages.decode.memory import release_free_memory
 from streamproc_stages.decode.seeker import Seeker
 from streamproc_stages.parts import Candidate, Candidates, Focus, Hints
 from streamproc_stages.vision.geometry import Floats
@@ -32,7 +33,7 @@ from streamproc_stages.vision.geometry import Floats
 _LEAD = 2.0  # seconds before a hit at which watching starts
 _WEAK = 0.54  # of the threshold: a sighting that the tracker may yet confirm
 _HOLD = 0.5
-_OPEN_FILES = 8  # for each thread
+_OPEN_FILES = 2  # for each thread; a decoder keeps room for as many frames as it ever had out
 _SLACK = 1e-3
 
 Check = Callable[[float], None]
@@ -100,6 +101,7 @@ class Examiner:
 
     def appearance(self, moment: Moment, queries: Queries, check: Check) -> list[Item]:
         """The events and records of the one at that moment, from its start to its end; or none."""
+        release_free_memory()
         lead = _LEAD
         while (items := self._watch(moment, queries, max(moment.time - lead, 0), check)) is None:
             lead *= 3
