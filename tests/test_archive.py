@@ -177,10 +177,11 @@ def test_segments_that_are_sealed_merged_and_purged_give_the_same_answers(
     assert cli("index", large, "--remove", *videos[:3]).returncode == 0
     assert {event.path for event in found(large, logos)} == set(map(str, videos[3:]))
     assert sum(path.stat().st_size for path in large.glob("*.faiss")) < 0.9 * size
-    np.save(sizes := next(large.glob("*.sizes.npy")), np.load(sizes) + 9)
+    lists = next(large.glob("*.faiss"))
+    np.save(sizes := lists.with_suffix(".sizes.npy"), np.load(sizes) + 9)
     with pytest.raises(UsageError, match="damaged"):
         found(large, logos)
-    sizes.unlink()
+    lists.unlink()
     with pytest.raises(UsageError, match="segments is missing"):
         found(large, logos)
 
