@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.nn import functional as F
 
 from examples.footage import frames, scenery
 from examples.video import write_video
 from streamproc import UsageError
+from streamproc_stages.models.bank import Bank
 from streamproc_stages.models.checkpoint import load_solar
 from streamproc_stages.models.describer import WEIGHTS, Describer
 from streamproc_stages.models.solar import Solar
@@ -43,6 +45,23 @@ def test_the_fastest_precision_agrees_with_float32():
 
     assert exact.shape == (1, 24, 42, 64)
     assert (exact * fast).sum(-1)[salience > salience.median()].mean() > 0.995
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize(("groups", "cells"), [(1, 1), (3, 17), (7, 1536)])
+def test_a_bank_gives_each_groups_best_product_whatever_the_other_groups(dtype, groups, cells):
+    seeded = torch.Generator().manual_seed(cells)
+    seen = F.normalize(torch.randn(cells, 64, generator=seeded), dim=1)
+    rows = F.normalize(torch.randn(groups, 273, 64, generator=seeded), dim=2)
+    rows *= torch.linspace(1, 3, groups)[:, None, None]
+    offsets = -0.3 * torch.rand(groups, 273, generator=seeded)
+    exact = (rows @ seen.T + offsets[..., None]).amax(1)
+
+    peaks = Bank(rows, offsets, dtype).peaks(seen)
+
+    assert exact.min() > 0
+    torch.testing.assert_close(peaks, exact, atol=0.03, rtol=0)
+    torch.testing.assert_close(Bank(rows[:1], offsets[:1], dtype).peaks(seen), peaks[:1])
 
 
 def test_embed_puts_views_of_one_scene_together(tmp_path):

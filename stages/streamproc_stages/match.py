@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from streamproc import Frame, Queries, StageError, option
+from streamproc_stages.memory import release_free_memory
 from streamproc_stages.neural import Prepared, SceneStage
 from streamproc_stages.parts import Candidate, Candidates, Embedding, Focus
 from streamproc_stages.vision.geometry import touches
@@ -24,7 +25,9 @@ def _prepare(queries: Queries, model: "Describer", scenes: "SceneModel") -> "Pro
     artworks = [Artwork(**vars(picture)) for query in queries for picture in query.pictures]
     index = SceneIndex(scenes.vectors([art.rgb for art in artworks]), scenes.alike, model.device)
     insisted = [not query.threshold for query in queries for _ in query.pictures]
-    return Proposer(model, artworks, index.search, insisted)
+    proposer = Proposer(model, artworks, index.search, insisted)
+    release_free_memory()
+    return proposer
 
 
 _proposers = Prepared(_prepare)

@@ -49,7 +49,7 @@ class Decoded(Part):
     """A frame whose colours have not been converted yet. It cannot leave the runner."""
 
     thumbnail: Callable[[], NDArray[np.uint8]]
-    """Y, U and V (3, rows, columns) as displayed, with about 8 working pixels to a cell."""
+    """Y, U and V (3, rows, columns) as displayed, about 8 working pixels to a cell. Read only."""
     pixels: Callable[[], Pixels]
     size: int
     """Bytes held."""

@@ -25,8 +25,8 @@ from streamproc import (
     StreamStage,
     feed,
 )
-from streamproc_stages.decode.memory import release_free_memory
 from streamproc_stages.decode.seeker import Seeker
+from streamproc_stages.memory import release_free_memory
 from streamproc_stages.parts import Candidate, Candidates, Focus, Hints
 from streamproc_stages.vision.geometry import Floats
 

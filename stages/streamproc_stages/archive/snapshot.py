@@ -14,7 +14,7 @@ import torch
 from streamproc import UsageError
 from streamproc_stages.archive import segments
 from streamproc_stages.archive.codes import SHRINKAGE, Ids, decode, words_near
-from streamproc_stages.models.describer import sortable
+from streamproc_stages.models.bank import sortable
 from streamproc_stages.vision.geometry import Floats
 
 _MOST_PROBES = 48  # words for each of a query's descriptors

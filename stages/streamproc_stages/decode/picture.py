@@ -1,6 +1,6 @@
 """From a decoded frame or a photo to the picture as displayed, converted only when asked for."""
 
-from functools import partial
+from functools import cache, partial
 from threading import Lock
 from typing import Any
 
@@ -71,7 +71,8 @@ class Display:
 
     def picture(self, frame: VideoFrame) -> Decoded:
         size = sum(plane.buffer_size for plane in frame.planes)
-        return Decoded(partial(self._thumbnail, frame), partial(self._pixels, frame), size)
+        thumbnail = cache(partial(self._thumbnail, frame))
+        return Decoded(thumbnail, partial(self._pixels, frame), size)
 
     def _stretched(self, frame: VideoFrame) -> Size:
         return max(round(frame.width * self._pixel_aspect), 1), frame.height

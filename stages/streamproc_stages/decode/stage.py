@@ -27,7 +27,6 @@ from streamproc import (
 )
 from streamproc_stages.decode.container import VIDEO_SUFFIXES, open_file
 from streamproc_stages.decode.feed import SCHEMES, STANDARD_INPUT, Feed, is_camera, scheme_of
-from streamproc_stages.decode.memory import release_free_memory
 from streamproc_stages.decode.packets import Demuxer
 from streamproc_stages.decode.picture import still_picture
 from streamproc_stages.decode.player import play_file
@@ -35,6 +34,7 @@ from streamproc_stages.decode.reel import Reel
 from streamproc_stages.decode.srt import find_ffmpeg
 from streamproc_stages.decode.stream import Stream
 from streamproc_stages.http import authorities
+from streamproc_stages.memory import release_free_memory
 
 
 @dataclass(kw_only=True)

@@ -6,9 +6,9 @@ from contextlib import closing
 
 from streamproc import Decoded, Frame, Input, Item, Pulse, SourceError, SourceLost, SourceReady
 from streamproc_stages.decode.feed import Feed
-from streamproc_stages.decode.memory import release_free_memory
 from streamproc_stages.decode.player import Player
 from streamproc_stages.decode.receiver import Arrival, Closed, Receiver
+from streamproc_stages.memory import release_free_memory
 
 _PULSE = 0.5  # seconds
 _LONGEST_UNDECODABLE = 15.0  # seconds, which must outlast the wait for a keyframe

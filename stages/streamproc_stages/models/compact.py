@@ -61,14 +61,21 @@ class Trunk(nn.Module):
 
         Return unit descriptors (N, H/8, W/8, 64) and salience logits (N, H/8, W/8).
         """
+        features = self.features(pictures)
+        return self.cells(features), self.rate(features)[:, 0]
+
+    def features(self, pictures: Tensor) -> Tensor:
         x = pictures.permute(0, 3, 1, 2)
         for layer in self.stem:
             x = layer(x)
         context = self.down(x)
         context = self.second(self.first(context), context)
-        x = _unstacked(self.up(context, _stacked(x)))
-        cells = self.describe(x).permute(0, 2, 3, 1)
-        return cells / (cells.norm(dim=-1, keepdim=True) + 1e-6), self.rate(x)[:, 0]
+        return _unstacked(self.up(context, _stacked(x)))
+
+    def cells(self, features: Tensor) -> Tensor:
+        cells: Tensor = self.describe(features).permute(0, 2, 3, 1)
+        lengths: Tensor = torch.linalg.vector_norm(cells, dim=-1, keepdim=True)
+        return cells / (lengths + 1e-6)
 
 
 def _stacked(x: Tensor) -> Tensor:

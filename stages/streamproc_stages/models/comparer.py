@@ -26,6 +26,6 @@ class Comparer(nn.Module):
         """Take maps (N, H, W, 10), of which the last marks the example. Return log odds (N)."""
         x = maps.permute(0, 3, 1, 2)
         inside = nn.functional.avg_pool2d(x[:, -1:], 4)
-        cells = self.layers(x) * inside
+        cells = self.layers(x.to(next(self.layers.parameters()).dtype)) * inside
         mean = cells.sum((2, 3)) / (inside.sum((2, 3)) + 1e-3)
         return self.decide(torch.cat([mean, cells.amax((2, 3))], 1))[:, 0]  # type: ignore[no-any-return]

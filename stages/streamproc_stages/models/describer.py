@@ -13,13 +13,15 @@ from safetensors.torch import load, load_file
 from torch import Tensor, nn
 
 from streamproc_stages.models import comparer, resnet
+from streamproc_stages.models.bank import Bank
 from streamproc_stages.models.batches import batches
-from streamproc_stages.models.compact import STRIDE, SolarCompact, for_inference
-from streamproc_stages.models.devices import choose_precision
+from streamproc_stages.models.compact import CELL_WIDTH, STRIDE, SolarCompact, for_inference
+from streamproc_stages.models.devices import choose_precision, choose_ranking_type
 from streamproc_stages.models.int8 import quantise
 
 WEIGHTS = Path(__file__).parent / "weights" / "solar-compact.safetensors"
 _MULTIPLE = 16
+_CLUTTER_GROUPS = 8
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -35,8 +37,9 @@ class Describer:
         self.device, self.dtype = device, dtype
         ranges = state.pop("ranges")
         self.fingerprint = hashlib.blake2b(stored, digest_size=8).hexdigest()
-        self.background = state.pop("background").to(device, dtype)
-        """(n, 64): descriptors of ordinary clutter, to tell how common a descriptor is."""
+        self.ranking_type = choose_ranking_type(self.precision, dtype)
+        clutter = state.pop("background").to(device).view(_CLUTTER_GROUPS, -1, CELL_WIDTH)
+        self._clutter = Bank(clutter, torch.zeros_like(clutter[..., 0]), dtype)
         self._network = network = _filled(SolarCompact, state)
         for_inference(network.head, device, dtype)
         network.head.whiten.float()
@@ -48,13 +51,15 @@ class Describer:
     @torch.inference_mode()
     def trunk(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         """For uint8 RGB (N, H, W, 3): descriptors (N, rows, columns, 64), and their salience."""
-        rows, columns = (-(-side // STRIDE) for side in batch.shape[1:3])
         cells, salience = self._network.trunk(_padded(batch))
-        return cells[:, :rows, :columns], salience[:, :rows, :columns]
+        return _trimmed(cells, batch), _trimmed(salience, batch)
 
     def grids(self, pictures: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
         """For each RGB picture, descriptors (rows, columns, 64), brought back from the device."""
-        return self._each(lambda batch: self.trunk(batch)[0], pictures)
+        trunk = self._network.trunk
+        return self._each(
+            lambda batch: _trimmed(trunk.cells(trunk.features(_padded(batch))), batch), pictures
+        )
 
     def features(self, pictures: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
         """For each RGB picture, ResNet's descriptors (cells, 256)."""
@@ -74,6 +79,7 @@ class Describer:
     def _comparer(self) -> nn.Module:
         network = _filled(comparer.Comparer, load_file(comparer.WEIGHTS))
         for_inference(network, self.device, torch.float32)
+        network.layers.to(self.dtype)
         return network
 
     @torch.inference_mode()
@@ -101,25 +107,8 @@ class Describer:
     @torch.inference_mode()
     def commonness(self, cells: NDArray[np.float32]) -> NDArray[np.float32]:
         """For descriptors (..., 64), how alike they are to the nearest of ordinary clutter."""
-        flat = torch.from_numpy(cells).to(self.device, self.dtype).flatten(0, -2)
-        nearest = [  # in pieces that fit a CPU's cache
-            sortable(self.background @ piece.T).view(8, -1, len(piece)).amax(1)
-            for piece in torch.split(flat, 256)
-        ]
-        return (
-            torch.cat(nearest, 1)
-            .view(self.dtype)
-            .float()
-            .mean(0)
-            .view(cells.shape[:-1])
-            .cpu()
-            .numpy()
-        )
-
-
-def sortable(scores: Tensor) -> Tensor:
-    """A view that is quicker to take maxima of. It keeps the order of all but negative scores."""
-    return scores.view(torch.int16) if scores.dtype == torch.bfloat16 else scores
+        flat = torch.from_numpy(cells).to(self.device).flatten(0, -2)
+        return self._clutter.peaks(flat).mean(0).view(cells.shape[:-1]).cpu().numpy()
 
 
 def _filled(kind: type[Network], state: dict[str, Tensor]) -> Network:
@@ -138,3 +127,9 @@ def _padded(batch: Tensor) -> Tensor:
     if below:
         batch = torch.cat([batch, batch[:, -1:].expand(count, below, width + right, channels)], 1)
     return batch
+
+
+def _trimmed(grids: Tensor, batch: Tensor) -> Tensor:
+    """Without the cells that lie wholly in the padding."""
+    rows, columns = (-(-side // STRIDE) for side in batch.shape[1:3])
+    return grids if grids.shape[1:3] == (rows, columns) else grids[:, :rows, :columns]

@@ -24,3 +24,10 @@ def choose_precision(name: str, device: torch.device) -> tuple[str, torch.dtype]
     if name == "auto":
         name = "float16" if device.type == "cuda" else "int8" if has_int8 else floats
     return name, getattr(torch, floats if name == "int8" else name)
+
+
+def choose_ranking_type(precision: str, dtype: torch.dtype) -> torch.dtype:
+    """The type in which to compare descriptors where only the order of the results counts."""
+    # torch's product of int8 matrices is fast with AVX-512 alone.
+    is_fast = precision == "int8" and torch.cpu.get_capabilities().get("avx512_vnni")
+    return torch.int8 if is_fast else dtype

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from streamproc_stages.models.describer import sortable
+from streamproc_stages.models.bank import sortable
 
 WEIGHTS = Path(__file__).parent / "weights" / "vocabulary.safetensors"
 WORDS = 16384

@@ -14,7 +14,8 @@ REACH = 2  # steps, each way
 STEPS = np.indices((2 * REACH + 1,) * 2)[::-1].reshape(2, -1).T - REACH
 """(25, 2): x and y of the steps at which a cell is compared."""
 
-_MOMENTS = np.column_stack([STEPS, STEPS**2, STEPS.prod(1), np.ones(len(STEPS))])
+_MOMENTS = np.column_stack([STEPS, STEPS**2, STEPS.prod(1)]).astype(float)
+_DOUBLED, _SQUARED, _ONES = 2.0 * STEPS.T, (STEPS**2.0).sum(1), np.ones((len(STEPS), 1))
 _SHARPNESS = 16.0  # as in training, where it makes a softmax interpolate between cells
 _MOST_CELLS = 400
 # How far a cell's likeness is expected from the current estimate, in steps, round by round.
@@ -77,7 +78,7 @@ class Lattice:
 
     def pulls(self, own: Floats) -> list[Floats]:
         """From the drawing's likeness to itself: where lopsided neighbours pull each cell."""
-        return [_peaks(own, np.zeros((len(own), 2)), spread)[0] for spread in _SPREADS]
+        return [_peaks(_shares(own, np.zeros((len(own), 2)), spread))[0] for spread in _SPREADS]
 
     def fit(self, pose: Pose, likeness: Floats, pulls: list[Floats], step: int) -> Fit:
         """`likeness` (telling cells, 25) is to the crop at `pose`, at steps of `step` pixels."""
@@ -88,7 +89,9 @@ class Lattice:
             _STIFFNESS[-_BENDS:] * pose.bend * self._unit / STRIDE * step / STRIDE
         )
         for spread, pull in zip(_SPREADS, pulls, strict=True):
-            peak, sureness, alike = _peaks(likeness, flow, spread)
+            shares = _shares(likeness, flow, spread)
+            peak, sureness = _peaks(shares)
+            alike = np.vecdot(shares, likeness)
             trust = self.weights * np.maximum(alike - 0.2, 0.01) ** 2
             weighted = (sureness * (trust / trust.sum())[:, None, None]) @ self._motions
             weighted = weighted.reshape(flat.shape)
@@ -96,14 +99,14 @@ class Lattice:
             terms = cv2.solve(normal + np.diag(_STIFFNESS), wanted[:, None])[1][:, 0]
             flow = (flat @ terms).reshape(-1, 2)
 
-        x, y, a, b, c, d, g, h, *bend = terms * scale
+        x, y, a, b, c, d, g, h, *bend = (terms * scale).tolist()
         correction = self._from_unit @ [[1 + a, b, x], [c, 1 + d, y], [-g, -h, 1]] @ self._to_unit
         upright = self.drawing.outline
         plane = warped(upright, warp_between(upright, pose.plane) @ correction)
         return Fit(
             Pose(plane, pose.bend + bend) if _is_plausible(plane) else pose,
             float(np.sqrt(self.weights @ (flow**2).sum(1))) * step,
-            _peaks(likeness, flow, 0.45)[2],
+            np.vecdot(_shares(likeness, flow, 0.45), likeness),
         )
 
 
@@ -117,23 +120,26 @@ def _motions(points: Floats) -> Floats:
     return np.array([across, down]).transpose(2, 0, 1)
 
 
-def _peaks(likeness: Floats, flow: Floats, spread: float) -> tuple[Floats, Floats, Floats]:
-    """Near `flow`: each cell's likeliest step, the inverse of its covariance, and its likeness.
+def _shares(likeness: Floats, flow: Floats, spread: float) -> Floats:
+    """(cells, 25): the chance that each cell lies at each step, if it is near `flow`."""
+    odds = np.exp(likeness * _SHARPNESS + (flow @ _DOUBLED - _SQUARED) / (2 * spread**2))
+    return np.asarray(odds / (odds @ _ONES))
+
+
+def _peaks(shares: Floats) -> tuple[Floats, Floats]:
+    """Each cell's likeliest step, and the inverse of its covariance.
 
     The covariance lets a cell on a straight edge say nothing about sliding along that edge.
     """
-    prior = (2 * flow @ STEPS.T - (STEPS**2).sum(1)) / (2 * spread**2)
-    shares = np.exp(likeness * _SHARPNESS + prior)
-    sums = (shares @ _MOMENTS).T
-    x, y, xx, yy, xy, _ = sums / sums[-1]
-    xx, yy, xy = xx - x * x + 0.15, yy - y * y + 0.15, xy - x * y
-    sureness = (np.array([[yy, -xy], [-xy, xx]]) / (xx * yy - xy * xy)).T
-    return np.array([x, y]).T, sureness, np.vecdot(shares, likeness) / sums[-1]
+    means = shares @ _MOMENTS
+    x, y, xx, yy, xy = means.T
+    xx, yy, xy = xx - x * x + 0.15, yy - y * y + 0.15, x * y - xy
+    return means[:, :2], (np.array([[yy, xy], [xy, xx]]) / (xx * yy - xy * xy)).T
 
 
 def _is_plausible(outline: Floats) -> bool:
     """Whether a flat rectangle, seen from the front, could look like this."""
-    sides = outline[[1, 2, 3, 0]] - outline
-    following = sides[[1, 2, 3, 0]]
-    turns = sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]
-    return bool(turns.min() > max(turns.max() / 6, 16))
+    points = [complex(*corner) for corner in outline.tolist()]
+    sides = [points[k] - points[k - 1] for k in range(4)]
+    turns = [(sides[k - 1].conjugate() * sides[k]).imag for k in range(4)]
+    return all(turn > max(max(turns) / 6, 16) for turn in turns)

@@ -1,5 +1,6 @@
 """Outlines and homographies. The centre of a picture's top left pixel is (0, 0)."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -35,7 +36,8 @@ def warp_between(source: Floats, target: Floats) -> Floats:
 
 def size_of(outline: Floats) -> float:
     """The square root of the area."""
-    return float(np.sqrt(cv2.contourArea(outline.astype(np.float32))))
+    (ax, ay), (bx, by), (cx, cy), (dx, dy) = outline.tolist()
+    return math.sqrt(abs((cx - ax) * (dy - by) - (cy - ay) * (dx - bx)) / 2)
 
 
 def bounds(outline: Floats) -> Floats:

@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from streamproc_stages.models.describer import Describer
 from streamproc_stages.models.judge import log_odds
@@ -72,9 +74,14 @@ class Proposer:
     ) -> None:
         """For the examples that are `insisted` on, the best place is proposed however poor."""
         self._artworks, self._scenes, self._insisted = artworks, scenes, np.array(insisted, int)
-        self._model = model
-        self._views: list[ViewIndex | None] = [None, None]
-        self._making = Lock(), Lock()
+
+        def index(between: bool) -> ViewIndex:
+            return ViewIndex(model, (simulate(model, art, between=between) for art in artworks))
+
+        limit = partial(torch.set_num_threads, torch.get_num_threads())  # each thread has its own
+        with ThreadPoolExecutor(1, initializer=limit) as helper:
+            second = helper.submit(index, True)
+            self._views = index(False), second.result()
 
     def propose(self, frames: Sequence[Look], gate: float, most: int) -> list[list[Proposal]]:
         """For each frame and example, up to `most` places whose chance exceeds `gate`.
@@ -86,7 +93,7 @@ class Proposer:
             for turn in frame.turns:
                 alike[turn % len(self._views), frame.grids.layout.tobytes()].append(k)
         for (turn, _), members in alike.items():
-            measures, outlines = self._index(turn).search([frames[k].grids for k in members])
+            measures, outlines = self._views[turn].search([frames[k].grids for k in members])
             judged = log_odds("gate", measures).cpu().numpy()
             for k, *own in zip(members, judged, outlines.cpu().numpy(), strict=True):
                 fits[k].append(own)
@@ -97,15 +104,6 @@ class Proposer:
             passed = (chances > gate ** math.sqrt(len(frame.turns))).sum(1).clip(self._insisted)
             proposals.append(list(self._choose(odds, places, passed, frame.tiles, most)))
         return proposals
-
-    def _index(self, turn: int) -> ViewIndex:
-        """Made on first use, so that two replicas make the two at once."""
-        with self._making[turn]:
-            index = self._views[turn] = self._views[turn] or ViewIndex(
-                self._model,
-                [simulate(self._model, art, between=bool(turn)) for art in self._artworks],
-            )
-            return index
 
     def _choose(
         self, odds: Floats, outlines: Floats, passed: Floats, tiles: Tiles, most: int

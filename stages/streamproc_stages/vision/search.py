@@ -7,14 +7,16 @@ each fix a view and a place, where the whole view is then compared.
 It all runs on the grids' device. Axes are named F for frames, E for examples and N for fits.
 """
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from streamproc_stages.models.compact import STRIDE
-from streamproc_stages.models.describer import Describer, sortable
+from streamproc_stages.models.bank import Bank
+from streamproc_stages.models.compact import CELL_WIDTH, STRIDE
+from streamproc_stages.models.describer import Describer
 from streamproc_stages.vision.grids import Grids
 from streamproc_stages.vision.views import ANCHORS, POSES, Views
 
@@ -26,26 +28,29 @@ COARSE_BONUS = 0.7  # salience added for each halving, since coarse levels have 
 _FITS = 24  # frame cells at which each example is tried
 _FLOOR = -0.35  # a hidden cell costs no more than this
 _SHARPNESS = 12.0
-_SEEDED, _CACHED = 4, 12  # examples whose anchors, and whose fits, are compared at once
+_CACHED = 12  # examples whose fits are compared at once
 
 
 class ViewIndex:
-    def __init__(self, model: Describer, views: Sequence[Views]) -> None:
-        def joined(field: str) -> Tensor:
-            values = torch.cat([torch.from_numpy(getattr(v, field)) for v in views])
-            return (values.float() if values.is_floating_point() else values).to(model.device)
+    def __init__(self, model: Describer, made: Iterable[Views]) -> None:
+        types = defaultdict(lambda: torch.float32, cells=model.dtype, places=torch.long)
+        views = [{k: torch.from_numpy(a).to(types[k]) for k, a in vars(v).items()} for v in made]
 
-        self._cells = joined("cells").to(model.dtype)
+        def joined(field: str) -> Tensor:
+            return torch.cat([own.pop(field) for own in views]).to(model.device)
+
+        self._cells = joined("cells")
         self._commonness, self._weights = joined("commonness"), joined("weights")
         self._places, self._outlines = joined("places"), joined("outlines")
         self._traits = joined("traits")
         # Stretched so that 0 is as alike as clutter gets and 1 is identical, for every cell.
         self._stretch = 1 / (1 - self._commonness).clamp(min=0.15)
-        # The offset is a further column, to meet a column of ones. An even number is fastest.
-        offsets = F.pad(-self._commonness[:, :ANCHORS, None], (0, 1))
-        anchors = torch.cat([self._cells[:, :ANCHORS].float(), offsets], -1)
-        anchors *= self._stretch[:, :ANCHORS, None]
-        self._anchors = anchors.to(model.dtype).reshape(len(views), len(POSES) * ANCHORS, -1)
+        stretch = self._stretch[:, :ANCHORS]
+        anchors = (self._cells[:, :ANCHORS] * stretch[..., None]).view(len(views), -1, CELL_WIDTH)
+        offsets = (-self._commonness[:, :ANCHORS] * stretch).view(len(views), -1)
+        self._bank = Bank(anchors, offsets, model.ranking_type)
+        self._anchors, self._offsets = anchors.to(model.dtype).mT, offsets[:, None]
+        self._blends = (self._weights[:, None].to(model.dtype) @ self._cells)[:, 0].float()
 
     @torch.inference_mode()
     def search(self, frames: Sequence[Grids]) -> tuple[Tensor, Tensor]:
@@ -75,12 +80,7 @@ class ViewIndex:
         under = (starts[patch][..., None] + y * across[..., None] + x) * inside + first[
             ..., None, None
         ]
-        at_once = _CACHED if device.type == "cpu" else view.shape[1]
-        pieces = zip(*(whole.split(at_once, 1) for whole in (view, under, inside)), strict=True)
-        flat = salience.flatten()
-        measures = torch.cat(
-            [self._measures(v, _rows(cells, at), i, _rows(flat, at)) for v, at, i in pieces], 1
-        )
+        measures = self._measures(view, cells, under, inside, _rows(salience.flatten(), under))
         measures = torch.cat(
             [measures, levels.clamp(0, 4)[patch, None], _rows(self._traits, view)], -1
         )
@@ -92,39 +92,44 @@ class ViewIndex:
 
     def _seeds(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The best pairs of one of `cells` (F, n, 64) and an anchor, as two (F, E, N) indices."""
-        # A few examples at a time: their scores fit a CPU's cache, and yet the calls are few.
-        # Each call gives up the GIL and waits for it again.
-        cells = F.pad(cells, (0, 2), value=1)
-        columns = cells.flatten(0, 1).T
-        scores = cells.new_empty(_SEEDED, self._anchors.shape[1], columns.shape[1])
-        ranks = sortable(scores)
-        peaks = ranks.new_empty(len(self._anchors), columns.shape[1])
-        for anchors, rows in zip(
-            *(torch.split(t, _SEEDED) for t in (self._anchors, peaks)), strict=True
-        ):
-            torch.mm(anchors.flatten(0, 1), columns, out=scores[: len(rows)].flatten(0, 1))
-            torch.amax(ranks[: len(rows)], 1, out=rows)
-        by_frame = peaks.view(scores.dtype).view(-1, *cells.shape[:2]).transpose(0, 1)
-        best = by_frame.float().topk(min(_FITS, cells.shape[1])).indices
+        peaks = self._bank.peaks(cells.flatten(0, 1)).view(-1, *cells.shape[:2]).transpose(0, 1)
+        best = peaks.topk(min(_FITS, cells.shape[1])).indices
         chosen = cells[torch.arange(len(cells), device=cells.device)[:, None, None], best]
-        return best, (chosen @ self._anchors.mT).float().max(-1).indices
+        return best, (chosen @ self._anchors + self._offsets).max(-1).indices
 
-    def _measures(self, view: Tensor, seen: Tensor, inside: Tensor, salience: Tensor) -> Tensor:
-        """`seen` (..., CELLS, 64) holds the frame's cells that lie under the view's."""
-        weights = _rows(self._weights, view)
+    def _compare(self, view: Tensor, seen: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """`seen` (..., CELLS, 64) holds the frame's cells that lie under the view's.
+
+        Returns, for each cell (..., 4, CELLS): its likeness to its partner, its best likeness, and
+        the odds of its rivals in the frame and in the view. And the blend of `seen`.
+        """
         pairs = (_rows(self._cells, view) @ seen.mT).float()
-        alike = pairs.diagonal(0, -2, -1)
+        alike, best = pairs.diagonal(0, -2, -1)[..., None, :], pairs.amax(-1)[..., None, :]
+        odds = (pairs * (_SHARPNESS / math.log(2))).exp2_()  # three times as fast as exp
+        telling = (weights > 0.005).float()
+        by_cell = torch.cat([alike, best, telling @ odds.mT, telling @ odds], -2)
+        return by_cell, weights.to(seen.dtype) @ seen
+
+    def _measures(
+        self, view: Tensor, cells: Tensor, under: Tensor, inside: Tensor, salience: Tensor
+    ) -> Tensor:
+        """`under` (F, E, N, CELLS) says which of `cells` lie under the view's."""
+        weights = _rows(self._weights, view)
+        at_once = _CACHED if cells.is_cpu else view.shape[1]
+        wholes = view, under, weights[..., None, :]
+        pieces = zip(*(torch.split(whole, at_once, 1) for whole in wholes), strict=True)
+        compared = [self._compare(v, _rows(cells, at), w) for v, at, w in pieces]
+        by_cell, blends = (torch.cat(both, 1) for both in zip(*compared, strict=True))
+        alike, best, blend = by_cell[..., 0, :], by_cell[..., 1, :], blends[..., 0, :].float()
         merit = (alike - _rows(self._commonness, view)) * _rows(self._stretch, view)
         merit = merit.where(inside, _FLOOR)
         # Any text is like any other. A true fit's cells are most like those in their own places.
-        telling, odds = (weights > 0.005).float(), (pairs * _SHARPNESS).exp_()
-        rivals = (odds @ telling[..., None])[..., 0], (telling[..., None, :] @ odds)[..., 0, :]
-        leads = [alike - (rival + 32).log() / _SHARPNESS for rival in rivals]
+        leads = by_cell[..., :1, :] - (by_cell[..., 2:, :] + 32).log() / _SHARPNESS
         per_cell = [
             alike * inside,
             *(merit.clamp(min=least) for least in (_FLOOR, 0, 0.4)),
-            *leads,
-            *(lead.clamp(min=-0.25) for lead in leads),
+            *leads.unbind(-2),
+            *leads.clamp(min=-0.25).unbind(-2),
             inside.float(),
             salience * inside,
         ]
@@ -134,10 +139,8 @@ class ViewIndex:
             merit.clamp(max=0.3).mean(-1),
             merit.amax(-1),
         ]
-        mean_row = (weights[..., None, :] @ pairs)[..., 0, :]
-        blend = (weights[..., None, :].to(seen.dtype) @ seen)[..., 0, :].float()
-        sameness = [(x * weights).sum(-1) for x in (mean_row, pairs.amax(-1))]
-        means = (torch.stack(per_cell, -2) * weights[..., None, :]).sum(-1)
+        sameness = [(_rows(self._blends, view) * blend).sum(-1), (best * weights).sum(-1)]
+        means = (weights[..., None, :] @ torch.stack(per_cell, -2).mT)[..., 0, :]
         return torch.cat([means, torch.stack([*spread, *sameness, blend.norm(dim=-1)], -1)], -1)
 
 

@@ -1,6 +1,7 @@
 """Simulated views of an example: templates of descriptors in many sizes, turns and tilts."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -48,7 +49,7 @@ def simulate(model: Describer, artwork: Artwork, *, between: bool = False) -> Vi
     drawings = [artwork.draw(size * growth, _MARGIN, *pose, offset=offset) for size, *pose in POSES]
     sheet, origins = _pack(drawings)
     grid = model.grids([sheet])[0]
-    places, weights = map(np.stack, zip(*map(_telling_cells, drawings), strict=True))
+    places, weights = map(np.array, zip(*map(_telling_cells, drawings), strict=True))
     on_sheet = places + origins[:, None]
     cells = grid[on_sheet[..., 1], on_sheet[..., 0]]
     commonness = model.commonness(cells)
@@ -73,7 +74,7 @@ def simulate(model: Describer, artwork: Artwork, *, between: bool = False) -> Vi
         commonness[view, order],
         weights[view, order],
         places[view, order],
-        np.stack([drawing.outline for drawing in drawings]),
+        np.array([drawing.outline for drawing in drawings]),
         np.stack(traits, 1),
     )
 
@@ -98,12 +99,16 @@ def _pack(drawings: list[Drawing]) -> tuple[Floats, Floats]:
 
 def _telling_cells(drawing: Drawing) -> tuple[Floats, Floats]:
     """The places and weights of CELLS cells, spread over the drawing's detail."""
-    rows, columns = np.indices(drawing.weights.shape).reshape(2, -1)
-    weights = drawing.weights.ravel()
-    # Neighbours say much the same, so where there is a choice take every other cell.
-    preference = weights * (1 + (rows + columns) % 2) * (1 + 0.5 * (rows % 2))
-    chosen = np.resize(np.argsort(-preference, kind="stable"), CELLS)
-    return np.stack([columns[chosen], rows[chosen]], 1), weights[chosen]
+    (places, preference), weights = _chequer(drawing.weights.shape), drawing.weights.ravel()
+    chosen = (weights * -preference).argsort(kind="stable").take(range(CELLS), mode="wrap")
+    return places[chosen], weights[chosen]
+
+
+@cache
+def _chequer(shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """Each cell's place, and a preference for every other one: neighbours say much the same."""
+    rows, columns = np.indices(shape).reshape(2, -1)
+    return np.stack([columns, rows], 1), (1 + (rows + columns) % 2) * (1 + 0.5 * (rows % 2))
 
 
 def _anchors_first(places: Floats, merit: Floats) -> Floats:
