@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 import streamproc
-from examples.footage import Showing, emblem, frames
+from examples.footage import Showing, emblem, frames, scenery
 from examples.video import write_video
 from live import held, monitoring, running, until
 from streamproc import SourceError, UsageError
@@ -282,3 +282,23 @@ def test_an_interrupted_search_does_not_finish_tracking(logos, tmp_path):
 def test_absence_cannot_be_searched_for(archive, logos):
     with pytest.raises(UsageError, match="'acme': absent"):
         found(archive, {"acme": {"examples": logos[0], "absent": 1}})
+
+
+def test_indexing_waits_for_a_tidying_that_has_fallen_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr("streamproc_stages.archive.writer._MOST_AHEAD", 0)
+    photos = [tmp_path / f"{k}.png" for k in range(5)]
+    for k, path in enumerate(photos):
+        scenery(k, (320, 180)).save(path)
+    backlogs = []
+
+    def slow(tidier, is_final):
+        time.sleep(0.4)
+        with closing(sqlite3.connect(tmp_path / "archive" / "catalogue.sqlite")) as db:
+            backlogs.append(db.execute("SELECT count(*) FROM shards").fetchone()[0])
+
+    monkeypatch.setattr("streamproc_stages.archive.segments.Tidier.tidy", slow)
+
+    streamproc.index(tmp_path / "archive", photos)
+
+    assert backlogs[-1] == 5
+    assert np.diff([0, *backlogs]).max() <= 2

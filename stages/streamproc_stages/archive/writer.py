@@ -21,6 +21,9 @@ from streamproc import (
 from streamproc_stages.archive import catalogue
 from streamproc_stages.archive.stages import Shard
 
+# Patches that may be added during one tidying. SQLite is very slow to shrink after a backlog.
+_MOST_AHEAD = 1_500_000
+
 
 class Writer:
     def __init__(self, folder: Path, fingerprint: str | None) -> None:
@@ -31,7 +34,7 @@ class Writer:
         self._tidying: Future[None] | None = None
         self._videos: dict[str, int] = {}
         """Of the sources that are being read."""
-        self._has_changed = False
+        self._has_changed, self._ahead = False, 0
         try:
             if fingerprint:
                 with self._transaction() as db:
@@ -138,12 +141,14 @@ class Writer:
         )
         db.execute("UPDATE videos SET time = ? WHERE id = ?", [shard.end, video])
         self._has_changed = True
+        self._ahead += len(shard.ids)
 
     def _tidy_meanwhile(self) -> None:
-        if self._has_changed and (not self._tidying or self._tidying.done()):
+        is_due = not self._tidying or self._tidying.done() or self._ahead > _MOST_AHEAD
+        if self._has_changed and is_due:
             if self._tidying:
                 self._tidying.result()
-            self._tidying = self._tidier.submit(self._tidy, False)
+            self._tidying, self._ahead = self._tidier.submit(self._tidy, False), 0
 
     def _tidy(self, is_final: bool) -> None:
         from streamproc_stages.archive.segments import Tidier
