@@ -47,6 +47,19 @@ def test_the_fastest_precision_agrees_with_float32():
     assert (exact * fast).sum(-1)[salience > salience.median()].mean() > 0.995
 
 
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_small_pictures_get_the_same_descriptors_together_as_alone(precision):
+    model, rng = Describer(CPU, precision), np.random.default_rng(0)
+    for count in (1, 2, 3, 4, 4):
+        shapes = [(2, *rng.integers(1, 120, 2), 3) for _ in range(count)]
+        batches = [torch.from_numpy(rng.integers(0, 256, shape, np.uint8)) for shape in shapes]
+
+        together = model.trunks(batches)
+
+        margin = {"int8": 0, "float32": 1e-4}.get(model.precision, 0.1)
+        torch.testing.assert_close(together, list(map(model.trunk, batches)), atol=margin, rtol=0)
+
+
 @pytest.mark.parametrize("dtype", [torch.int8, torch.bfloat16, torch.float32])
 @pytest.mark.parametrize(("groups", "cells"), [(1, 1), (3, 17), (7, 1536)])
 def test_a_bank_gives_each_groups_best_product_whatever_the_other_groups(dtype, groups, cells):

@@ -1,5 +1,7 @@
 """`solar-compact`: a small network in SOLAR's design. Needs torch alone."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -10,9 +12,13 @@ from streamproc_stages.models.second_order import GeM, SecondOrderAttention
 STRIDE = 8
 """Pixels per grid cell. Cell `i` describes the surroundings of pixel `STRIDE * i + CENTRE`."""
 CENTRE = (STRIDE - 1) / 2
+COARSEST = 16
+"""The largest stride within the trunk. A picture's sides must be multiples of it."""
 GREY = 128
 CELL_WIDTH = 64
 VECTOR_WIDTH = 128
+
+Between = Callable[[Tensor], Tensor]
 
 
 class Layer(nn.Module):
@@ -56,21 +62,21 @@ class Trunk(nn.Module):
         self.describe = Layer(64, CELL_WIDTH, 3, relu=False)
         self.rate = Layer(64, 1, 1, relu=False)
 
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """Take uint8 RGB (N, H, W, 3), with sides that are multiples of 16.
+    def forward(self, pictures: Tensor, between: Between = lambda x: x) -> tuple[Tensor, Tensor]:
+        """Take uint8 RGB (N, H, W, 3). `between` is applied to what each wide kernel will read.
 
         Return unit descriptors (N, H/8, W/8, 64) and salience logits (N, H/8, W/8).
         """
-        features = self.features(pictures)
+        features = self.features(pictures, between)
         return self.cells(features), self.rate(features)[:, 0]
 
-    def features(self, pictures: Tensor) -> Tensor:
+    def features(self, pictures: Tensor, between: Between = lambda x: x) -> Tensor:
         x = pictures.permute(0, 3, 1, 2)
         for layer in self.stem:
-            x = layer(x)
-        context = self.down(x)
-        context = self.second(self.first(context), context)
-        return _unstacked(self.up(context, _stacked(x)))
+            x = between(layer(x))
+        context = between(self.down(x))
+        context = self.second(between(self.first(context)), context)
+        return between(_unstacked(self.up(context, _stacked(x))))
 
     def cells(self, features: Tensor) -> Tensor:
         cells: Tensor = self.describe(features).permute(0, 2, 3, 1)

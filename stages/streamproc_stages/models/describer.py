@@ -15,12 +15,18 @@ from torch import Tensor, nn
 from streamproc_stages.models import comparer, resnet
 from streamproc_stages.models.bank import Bank
 from streamproc_stages.models.batches import batches
-from streamproc_stages.models.compact import CELL_WIDTH, STRIDE, SolarCompact, for_inference
+from streamproc_stages.models.compact import (
+    CELL_WIDTH,
+    COARSEST,
+    STRIDE,
+    SolarCompact,
+    for_inference,
+)
 from streamproc_stages.models.devices import choose_precision, choose_ranking_type
 from streamproc_stages.models.int8 import quantise
+from streamproc_stages.models.mosaic import mosaic
 
 WEIGHTS = Path(__file__).parent / "weights" / "solar-compact.safetensors"
-_MULTIPLE = 16
 _CLUTTER_GROUPS = 8
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -53,6 +59,14 @@ class Describer:
         """For uint8 RGB (N, H, W, 3): descriptors (N, rows, columns, 64), and their salience."""
         cells, salience = self._network.trunk(_padded(batch))
         return _trimmed(cells, batch), _trimmed(salience, batch)
+
+    @torch.inference_mode()
+    def trunks(self, small: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        """What `trunk` gives for each of these batches, largest first, in one pass."""
+        padded = [_padded(batch) for batch in small]
+        layout = mosaic(tuple(batch.shape[1:3] for batch in padded), self.device)
+        cells, salience = map(layout.split, self._network.trunk(layout.join(padded), layout.part))
+        return list(zip(map(_trimmed, cells, small), map(_trimmed, salience, small), strict=True))
 
     def grids(self, pictures: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
         """For each RGB picture, descriptors (rows, columns, 64), brought back from the device."""
@@ -121,7 +135,7 @@ def _filled(kind: type[Network], state: dict[str, Tensor]) -> Network:
 def _padded(batch: Tensor) -> Tensor:
     """With its last row and column repeated up to the size that the trunk needs."""
     count, height, width, channels = batch.shape
-    below, right = -height % _MULTIPLE, -width % _MULTIPLE
+    below, right = -height % COARSEST, -width % COARSEST
     if right:
         batch = torch.cat([batch, batch[:, :, -1:].expand(count, height, right, channels)], 2)
     if below:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -43,6 +44,13 @@ class Grids:
         return self.cells.split(sides.prod(1).tolist())[number].view(*sides[number], -1)  # type: ignore[no-untyped-call,no-any-return]
 
 
+class _Patch(NamedTuple):
+    cells: Tensor
+    salience: Tensor
+    place: tuple[float, int, int]
+    """The last three columns of `Grids.layout`."""
+
+
 @torch.inference_mode()
 def describe(
     model: Describer, frames: Sequence[Bytes], regions: Sequence[Sequence[Box]], thorough: bool
@@ -50,31 +58,39 @@ def describe(
     """`regions` says what each frame must have covered. `thorough` adds the half octaves."""
     results = {}
     for members, batch in batches(frames, model.device):
-        cells, salience, whole = [], [], []
-        layout: list[tuple[float, ...]] = []
-        for zoom, level in _levels(batch, thorough):
-            height, width = level.shape[1:3]
-            boxes = [(0, 0, width, height)]
-            covers = [boxes]
-            if math.sqrt(width * height) <= _ALWAYS_WHOLE:
-                whole.append(len(layout))
-            else:
-                scaled = (np.array(regions[k]).reshape(-1, 4) / zoom for k in members)
-                covers = [_cover(own, width, height) for own in scaled]
-            if model.device.type == "cpu":  # a GPU gains more from frames of one shape
-                (boxes,) = covers
-            for x0, y0, x1, y1 in boxes:
-                grid, rating = model.trunk(level[:, y0:y1, x0:x1])
-                if any(cover != boxes for cover in covers):
-                    rating = _salient_within(rating, covers)
-                cells.append(grid.flatten(1, 2))
-                salience.append(rating.flatten(1))
-                layout.append((*grid.shape[1:3], zoom, x0, y0))
-        for k, *own in zip(
-            members, torch.cat(cells, 1), torch.cat(salience, 1).float(), strict=True
-        ):
-            results[k] = Grids(own[0], own[1], np.array(layout, float), whole[0])
+        patches: list[_Patch] = []
+        whole = []
+        for first in (1, math.sqrt(0.5))[: 1 + thorough]:
+            small = {}
+            for zoom, level in _levels(batch, first):
+                if math.prod(level.shape[1:3]) <= _ALWAYS_WHOLE**2:
+                    small[zoom] = level
+                else:
+                    patches += _patches(model, level, zoom, [regions[k] for k in members])
+            whole.append(len(patches))
+            for zoom, described in zip(small, model.trunks(list(small.values())), strict=True):
+                patches.append(_Patch(*described, (zoom, 0, 0)))
+        cells = torch.cat([patch.cells.flatten(1, 2) for patch in patches], 1)
+        salience = torch.cat([patch.salience.flatten(1) for patch in patches], 1).float()
+        layout = np.array([(*patch.cells.shape[1:3], *patch.place) for patch in patches], float)
+        for row, k in enumerate(members):
+            results[k] = Grids(cells[row], salience[row], layout, whole[0])
     return [results[k] for k in range(len(frames))]
+
+
+def _patches(
+    model: Describer, level: Tensor, zoom: float, regions: Sequence[Sequence[Box]]
+) -> Iterator[_Patch]:
+    """Pieces of a batch's `level` that cover each frame's `regions`."""
+    height, width = level.shape[1:3]
+    covers = [_cover(np.array(own).reshape(-1, 4) / zoom, width, height) for own in regions]
+    # A GPU gains more from frames of one shape.
+    boxes = covers[0] if level.is_cpu else [(0, 0, width, height)]
+    for x0, y0, x1, y1 in boxes:
+        cells, salience = model.trunk(level[:, y0:y1, x0:x1])
+        if any(cover != boxes for cover in covers):
+            salience = _salient_within(salience, covers)
+        yield _Patch(cells, salience, (zoom, x0, y0))
 
 
 def _salient_within(salience: Tensor, covers: Sequence[Sequence[Box]]) -> Tensor:
@@ -86,13 +102,12 @@ def _salient_within(salience: Tensor, covers: Sequence[Sequence[Box]]) -> Tensor
     return salience.masked_fill(torch.from_numpy(outside).to(salience.device), -20)
 
 
-def _levels(batch: Tensor, thorough: bool) -> Iterator[tuple[float, Tensor]]:
-    for zoom in (1, math.sqrt(0.5))[: 1 + thorough]:
-        level = batch if zoom == 1 else _resized(batch, 1 / zoom)
+def _levels(batch: Tensor, zoom: float) -> Iterator[tuple[float, Tensor]]:
+    level = batch if zoom == 1 else _resized(batch, 1 / zoom)
+    yield zoom, level
+    while min(level.shape[1:3]) > 1 and math.prod(level.shape[1:3]) >= (2 * _SMALLEST_LEVEL) ** 2:
+        zoom, level = zoom * 2, _resized(level, 0.5)
         yield zoom, level
-        while min(level.shape[1:3]) > 1 and level[0, ..., 0].numel() >= (2 * _SMALLEST_LEVEL) ** 2:
-            zoom, level = zoom * 2, _resized(level, 0.5)
-            yield zoom, level
 
 
 def _resized(batch: Tensor, scale: float) -> Tensor:
