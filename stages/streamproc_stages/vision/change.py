@@ -73,9 +73,11 @@ class ChangeMeter:
 def with_settled(changed: Bytes, before: Bytes) -> Bytes:
     """`changed`, and each patch of cells that had changed `before` and is now mostly at rest."""
     count, patches = cv2.connectedComponents(before)
-    labels = patches.astype(int).ravel()
-    is_settled = np.bincount(labels, changed.ravel(), count) < 0.25 * np.bincount(labels)
-    return np.asarray(changed | (before & is_settled[labels].reshape(before.shape)))
+    within, cells = before.astype(bool), changed.copy()
+    labels = patches[within].astype(int)
+    restless, sizes = (np.bincount(labels, weights, count) for weights in (changed[within], None))
+    cells[within] |= (restless < 0.25 * sizes)[labels]
+    return cells
 
 
 def largest_step(thumbnails: Sequence[Bytes], share: NDArray[np.float64]) -> int:
