@@ -38,6 +38,15 @@ def test_results_keep_their_order_across_replicas_and_sources(toy, workers):
     assert [event.source for event in events] == ["a:150"] * 150 + ["c:50"] * 50
 
 
+@PLACEMENTS
+@pytest.mark.parametrize(("probes", "power"), [(False, 2), (True, 4)])
+def test_foregone_results_need_no_call_and_keep_their_place(toy, workers, probes, power):
+    events = list(toy("60", workers, square={"knows_even": True}, tell={"probes": probes}))
+
+    assert [event.score for event in events] == [number**power for number in range(60)]
+    assert [event.box[1] for event in events] == [0, 1] * 30
+
+
 def test_workers_are_other_processes_that_end_with_the_run(logos):
     fields = {"stages": ["count", "square", "tell"], "workers": {"square": 2}}
     with streamproc.Pipeline("forever", logos, **fields).start() as run:

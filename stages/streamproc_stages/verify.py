@@ -51,6 +51,9 @@ class Verifier(NeuralStage):
     def reads(self, frame: Frame) -> list[Box]:
         return [window(c.outline, frame[Pixels].rgb) for c in frame[Candidates].items]
 
+    def foregone(self, frame: Frame) -> Sightings | None:
+        return None if frame[Candidates].items else Sightings(())
+
     def infer(self, frames: Sequence[Frame]) -> list[Sightings]:
         from streamproc_stages.vision.tasks import finish, together
 

@@ -120,6 +120,10 @@ class BatchStage(Stage, ABC):
         """The boxes of the picture that it would look at, or None for all. Asked in the runner."""
         return None
 
+    def foregone(self, frame: Frame) -> Part | None:
+        """Its result, if that takes no work, which saves a call. Asked in the runner."""
+        return None
+
     @abstractmethod
     def process(self, frames: Sequence[Frame]) -> Sequence[Part]:
         """One result for each frame, which does not depend on the other frames.

@@ -127,12 +127,14 @@ class Dispatcher:
         self._pump()
 
     def _advance(self, call: Call) -> None:
-        while call.steps and not call.steps[0].group.applies_to(call.frame):
+        while call.steps:
+            if (group := call.steps[0].group).applies_to(call.frame):
+                if (part := group.foregone(call.frame)) is None:
+                    call.steps[0].pool.add(call, is_urgent=call.is_probe)
+                    return
+                call.frame = call.frame.add(part)
             call.steps.popleft()
-        if call.steps:
-            call.steps[0].pool.add(call, is_urgent=call.is_probe)
-        else:
-            self._settle(call.future, call.frame)
+        self._settle(call.future, call.frame)
 
     def _pump(self) -> None:
         # ZeroMQ's descriptor is edge-triggered, and a send can swallow the edge: look last.

@@ -53,9 +53,17 @@ class Group:
 
     def reads(self, frame: Frame) -> list[Box] | None:
         """The boxes of the picture that its stages would look at, or None for all."""
-        stage: BatchStage = self.stages[0].build()
-        boxes = stage.reads(frame) if len(self.stages) == 1 else None
+        boxes = self._only_stage.reads(frame) if self._only_stage else None
         return None if boxes is None else list(boxes)
+
+    def foregone(self, frame: Frame) -> Part | None:
+        """What a worker would add to the frame, if that is known without asking one."""
+        return self._only_stage.foregone(frame) if self._only_stage else None
+
+    @cached_property
+    def _only_stage(self) -> BatchStage | None:
+        """The runner's own copy, which is never opened."""
+        return self.stages[0].build() if len(self.stages) == 1 else None
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,12 @@ class Square(BatchStage):
         0.0, "Seconds to wait for each batch. 0 is a few milliseconds.", local=True
     )
     weights: str = option("old", "Stands for a file of weights.", local=True)
+    knows_even: bool = option(False, "Square even numbers without a call, in a batch of 0.")
+
+    def foregone(self, frame):
+        number = int(frame[Number].value[0])
+        is_known = self.knows_even and number % 2 == 0
+        return Squared(number**2, os.getpid(), 0) if is_known else None
 
     def weights_id(self):
         return self.weights
