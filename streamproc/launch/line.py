@@ -139,6 +139,8 @@ def _groups(
         Group(
             stages=tuple(batch[start:stop]),
             in_processes=batch[start].name in workers,
+            # On two cores, a second thread that is awake takes time from the decoder.
+            fills_up=batch[start].name not in workers and cores() <= 2,
             wanted=frozenset(k for spec in [*batch[stop:], *after] for k in spec.type.needs),
             **vars(placed.get(batch[start].name, Replicas(replicas=later if start else first))),
         )

@@ -21,6 +21,8 @@ class Group:
     in_processes: bool
     wanted: Kinds
     """Parts that later stages need. Nothing else comes back from the worker."""
+    fills_up: bool = False
+    """Whether a second replica gets calls only while the first is full."""
     gpus: float = 0
     cpus: float = 1
     """What each replica needs, for Ray."""
