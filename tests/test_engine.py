@@ -87,12 +87,13 @@ def test_a_frame_that_kills_three_workers_fails_only_its_source(toy):
 
 
 @PLACEMENTS
-def test_a_stage_error_fails_only_its_source(toy, workers):
-    events = []
+@pytest.mark.parametrize("knows_even", [False, True], ids=["process", "foregone"])
+def test_a_stage_error_fails_only_its_source(toy, workers, knows_even):
+    events, square = [], {"fail_at": 30, "batch": 4, "knows_even": knows_even}
     with pytest.raises(
         SourceError, match=r"^a:900: stage square failed: ArithmeticError: unlucky$"
     ):
-        events.extend(toy(["a:900", "b:20"], workers, square={"fail_at": 30, "batch": 4}))
+        events.extend(toy(["a:900", "b:20"], workers, square=square))
 
     assert [event.score for event in events] == squares(30) + squares(20)
 

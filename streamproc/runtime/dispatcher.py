@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from itertools import count
-from time import monotonic
+from time import monotonic, perf_counter
 from typing import Any
 
 import zmq
@@ -129,9 +129,17 @@ class Dispatcher:
     def _advance(self, call: Call) -> None:
         while call.steps:
             if (group := call.steps[0].group).applies_to(call.frame):
-                if (part := group.foregone(call.frame)) is None:
+                started = perf_counter()
+                try:
+                    part = group.foregone(call.frame.only(group.needs))
+                except Exception as error:
+                    cause = f"stage {group.name} failed: {describe(error)}"
+                    self._settle(call.future, WorkerError(cause))
+                    return
+                if part is None:
                     call.steps[0].pool.add(call, is_urgent=call.is_probe)
                     return
+                self._meters[group.name].add(1, perf_counter() - started)
                 call.frame = call.frame.add(part)
             call.steps.popleft()
         self._settle(call.future, call.frame)

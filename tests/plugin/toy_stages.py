@@ -87,8 +87,11 @@ class Square(BatchStage):
 
     def foregone(self, frame):
         number = int(frame[Number].value[0])
-        is_known = self.knows_even and number % 2 == 0
-        return Squared(number**2, os.getpid(), 0) if is_known else None
+        if not self.knows_even or number % 2:
+            return None
+        if number == self.fail_at:
+            raise ArithmeticError("unlucky")
+        return Squared(number**2, os.getpid(), 0)
 
     def weights_id(self):
         return self.weights
