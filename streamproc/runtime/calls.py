@@ -106,14 +106,14 @@ class Pool:
         # Results leave in order, so a much slower worker holds up more than it takes on.
         fastest = min(worker.pace for worker in sound)
         worth = 2 * fastest * (len(self.waiting) + 2) + _NO_DELAY
-        call = self.waiting[0][0]
+        sign = -1 if self._fills_up(self.waiting[0][0]) else 1
         worker = min(
-            free, key=lambda w: (w.pace * (len(w.held) + 1) > worth, self._load(w, call), w.pace)
+            free, key=lambda w: (w.pace * (len(w.held) + 1) > worth, sign * len(w.held), w.pace)
         )
         if worker.pace > 2 * fastest and worker.pace * (len(worker.held) + 1) > worth:
             return None
         return self.waiting.popleft()[0], worker
 
-    def _load(self, worker: Worker, call: Call) -> int:
-        fills_up = self.group.fills_up and not (worker.peer.host or call.is_probe)
-        return -len(worker.held) if fills_up else len(worker.held)
+    def _fills_up(self, call: Call) -> bool:
+        is_local = not any(worker.peer.host for worker in self.workers)
+        return self.group.fills_up and is_local and not call.is_probe

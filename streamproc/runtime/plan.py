@@ -22,7 +22,7 @@ class Group:
     wanted: Kinds
     """Parts that later stages need. Nothing else comes back from the worker."""
     fills_up: bool = False
-    """Whether a second replica gets calls only while the first is full."""
+    """Whether the busiest thread with room is preferred, while no other machine helps."""
     gpus: float = 0
     cpus: float = 1
     """What each replica needs, for Ray."""
