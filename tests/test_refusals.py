@@ -97,6 +97,7 @@ def test_a_worker_that_would_give_other_results_is_told_why(stack, logos, caplog
 
 def hello(**changes):
     options = {"batch": 1, "fail_at": -1, "die_at": -1, "room": 999, "once": "", "opens": True}
+    options |= {"knows_even": False}
     stages = {"square": {"options": options, "weights": "old"}}
     fields = {"version": VERSION, "name": "mock", "asked": ["square"], "stages": stages, "batch": 1}
     return wire.encode({"type": "hello"} | fields | changes)
