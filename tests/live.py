@@ -51,10 +51,10 @@ def until(condition, seconds=60):
     return result
 
 
-def held(start, file, stages="decode,sample,embed,match,verify,dawdle,track"):
+def held(start, file, stages="decode,sample,embed,match,verify,dawdle,hold,track"):
     """Flags with which a run waits at the time `start`, until `file` exists."""
-    settings = f"dawdle.hold_from={start}", f"dawdle.until={file}"
-    return ["--stages", stages, "--set", settings[0], "--set", settings[1]]
+    settings = f"hold.start={start}", f"hold.until={file}", f"dawdle.until={file}"
+    return ["--stages", stages, *(f"--set={setting}" for setting in settings)]
 
 
 def unix(event):

@@ -141,7 +141,7 @@ def test_it_resumes_after_a_kill_and_can_be_searched_meanwhile(logos, tmp_path, 
     shown = [(1, 2), (7, 17), (22, 23)]
     showings = [Showing(ACME, start, end, (150, 90), 100, velocity=(2, 0)) for start, end in shown]
     video = write_video(tmp_path / f"long.{suffix}", frames(24, showings, (320, 180)))
-    archive, line = tmp_path / "archive", "decode,sample,embed,patches,dawdle,shard"
+    archive, line = tmp_path / "archive", "decode,sample,embed,patches,dawdle,hold,shard"
     slowed = [*held(9, tmp_path / "never", line), "--set", "shard.seconds=3"]
     with running("index", archive, video, *slowed) as process:
         until(lambda: re.match(r"0:00:0[3-9].*in part", cli("index", archive).stdout))

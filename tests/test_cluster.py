@@ -150,7 +150,7 @@ def recorded(stack, logos, tmp_path):
     address, camera = f"tcp://127.0.0.1:{free_port()}", stack.enter_context(serving(Camera))
     lines = [f'sources.cam = "http://{camera}/"', f'queries.acme = "{logos[0]}"']
     decode = "{ use = 'decode', stall = 30, max_lag = 60 }"
-    hold = f"{{ use = 'dawdle', hold_from = 0, until = '{tmp_path}/go' }}"
+    hold = f"{{ use = 'dawdle', seconds = 1000, until = '{tmp_path}/go' }}"
     lines += [f"stages = [{decode}, 'sample', 'embed', 'match', 'verify', {hold}, 'track']"]
     (tmp_path / "go").touch()
     (file := tmp_path / "p.toml").write_text("\n".join(lines))

@@ -154,16 +154,27 @@ class Dawdle(BatchStage):
     fail_from: float = option(0.0, "Raise for frames from this time on.")
     fail_to: float = option(0.0, "And up to this one.")
     until: str = option("", "Hurry once this file exists.")
-    hold_from: float = option(1e9, "Hold frames from this time on, until that file exists.")
 
     def process(self, frames):
-        while not (self.until and Path(self.until).exists()):
-            time.sleep(self.seconds)
-            if frames[0].time < self.hold_from:
-                break
+        done = time.monotonic() + self.seconds
+        while time.monotonic() < done and not (self.until and Path(self.until).exists()):
+            time.sleep(min(self.seconds, 0.05))
         if self.fail_from <= frames[0].time < self.fail_to:
             raise ArithmeticError("unlucky")
         return [Squared(0, 0, 1)]
+
+
+@dataclass(kw_only=True)
+class Hold(StreamStage):
+    """Wait at a frame. A batch stage would hold up earlier frames that reach it later, too."""
+
+    start: float = option(0.0, "Hold frames from this time on.")
+    until: str = option("", "Until this file exists.")
+
+    def on_frame(self, frame):
+        while frame.time >= self.start and not Path(self.until).exists():
+            time.sleep(0.05)
+        return [frame]
 
 
 @dataclass(kw_only=True)
